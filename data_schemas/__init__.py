@@ -1,0 +1,1 @@
+"""What valid data is: observations, forecasts, project settings, periods and units."""

@@ -1,0 +1,1 @@
+"""Calibrated forecast maps and coherent samples for rain and disease data."""

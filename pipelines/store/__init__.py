@@ -1,0 +1,1 @@
+"""Everything a project has made, as immutable files named by pointers."""
