@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from data_schemas.input_settings import DataSettings
+from data_schemas.input_settings import DataSettings, DistrictSettings, SourceSettings
 from data_schemas.section import Section
 
 MAX_LEAD = 60
@@ -73,5 +73,7 @@ class Settings(Section):
     """A Fieldcast project."""
 
     data: DataSettings
+    districts: DistrictSettings = DistrictSettings()
+    source: SourceSettings = SourceSettings()
     forecast: ForecastSettings = ForecastSettings()
     model: ModelSettings = ModelSettings()

@@ -1,0 +1,18 @@
+"""The most that Fieldcast reads. Each is well above real use, and is checked before the memory is taken."""
+
+from data_schemas.errors import InputError
+
+LIMITS = {
+    "cells in a slice": 100_000_000,
+    "time slices": 5_000_000,
+    "rows": 50_000_000,
+    "columns": 20_000,
+    "places": 200_000,
+    "values in a table": 300_000_000,
+    "bytes once unpacked": 2_000_000_000,
+}
+
+
+def check_limit(what: str, count: int, where: object, remedy: str) -> None:
+    if count > LIMITS[what]:
+        raise InputError(f"{where}: {count:,} {what}, and the limit is {LIMITS[what]:,}. {remedy}")

@@ -1,0 +1,1 @@
+"""Grids: NetCDF, Zarr, GeoTIFF and GRIB."""

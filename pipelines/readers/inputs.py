@@ -1,0 +1,68 @@
+"""Finding the input files, and telling what kind each is."""
+
+import glob
+import os
+from pathlib import Path
+
+from data_schemas.errors import InputError
+from pipelines.store.files import fingerprint
+
+GRID_FORMATS = {
+    **dict.fromkeys([".nc", ".nc3", ".nc4", ".cdf", ".netcdf"], "netcdf4"),
+    **dict.fromkeys([".grib", ".grib1", ".grib2", ".grb", ".grb2"], "cfgrib"),
+    **dict.fromkeys([".tif", ".tiff"], "rasterio"),
+    ".zarr": "zarr",
+}
+TABLE_FORMATS = {
+    **dict.fromkeys([".csv", ".tsv", ".txt", ".tab", ".dat"], "text"),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "workbook"),
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    ".json": "json",
+}
+
+
+def format_of(path: Path) -> str | None:
+    if any((path / marker).exists() for marker in ("zarr.json", ".zgroup")):
+        return "zarr"
+    return (GRID_FORMATS | TABLE_FORMATS).get(Path(path.name.lower().removesuffix(".gz")).suffix)
+
+
+def is_grid(path: Path) -> bool:
+    return format_of(path) in GRID_FORMATS.values()
+
+
+def find_inputs(directory: Path, patterns: list[str], *, besides: Path | None = None) -> list[Path]:
+    """The files that the patterns name, relative to the project. Its own store is never input."""
+    found: dict[Path, None] = {}
+    for pattern in patterns:
+        path = directory / Path(pattern).expanduser()
+        if path.exists() and (not path.is_dir() or format_of(path) == "zarr"):
+            if format_of(path) is None:
+                known = " ".join(GRID_FORMATS | TABLE_FORMATS)
+                raise InputError(f"{path}: Fieldcast does not know this kind of file. Save it as one of: {known}")
+            found[path] = None
+            continue
+        wanted = f"{glob.escape(str(path))}/**/*" if path.is_dir() else str(Path(pattern).expanduser())
+        matches = [directory / name for name in glob.glob(wanted, root_dir=directory, recursive=True)]  # noqa: PTH207
+        store = f"{directory / 'store'}{os.sep}"
+        usable = [
+            match
+            for match in matches
+            if match != besides and not match.name.startswith("~$") and not str(match).startswith(store)
+            if format_of(match)
+        ]
+        stores = tuple(f"{match}{os.sep}" for match in usable if format_of(match) == "zarr")
+        usable = [match for match in usable if not str(match).startswith(stores)]
+        if not usable:
+            fault = "holds no grid or table" if path.is_dir() else "matches no file" if "*" in pattern else None
+            raise InputError(f"{path} {fault or 'does not exist'}. Check the path (data.files in fieldcast.toml).")
+        found.update(dict.fromkeys(sorted(usable)))
+    return list(found)
+
+
+def stamp_of(path: Path) -> str:
+    """Changes whenever the file, or anything in a Zarr store, is written to."""
+    status = path.stat()
+    if path.is_dir():
+        return fingerprint([stamp_of(part) for part in sorted(path.iterdir())])
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"

@@ -1,0 +1,1 @@
+"""Tables of district counts and of gauge readings, long or wide."""

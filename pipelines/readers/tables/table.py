@@ -1,0 +1,68 @@
+"""A table as text, before anything is known about its columns."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from data_schemas.errors import InputError
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are trimmed text, held as categories so that each distinct one is parsed once. The index is the row."""
+
+    source: str
+    cells: pd.DataFrame
+    separator: str | None = None
+    """None where the format has real numbers, whose decimal mark is then a point."""
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.cells.columns)
+
+    def distinct(self, column: str) -> pd.Series:
+        """The column's distinct texts. `spread` turns a result for each of them into one for each row."""
+        return pd.Series(self.cells[column].cat.categories, dtype=str)
+
+    def spread(self, column: str, results: np.ndarray | pd.Series) -> np.ndarray:
+        return np.asarray(results)[self.cells[column].cat.codes.to_numpy()]
+
+    def where(self, column: str, test: Callable[[str], object]) -> np.ndarray:
+        return self.spread(column, np.array([bool(test(text)) for text in self.distinct(column).tolist()], bool))
+
+    def rows(self, keep: np.ndarray) -> "Table":
+        if keep.all():
+            return self
+        cells = self.cells[keep]
+        return Table(
+            self.source, pd.DataFrame({c: cells[c].cat.remove_unused_categories() for c in cells}), self.separator
+        )
+
+    def fault(self, column: str, rows: np.ndarray, problem: str) -> InputError:
+        """An error that points at the first of the marked rows."""
+        first, more = int(rows.argmax()), int(rows.sum()) - 1
+        also = f" (and {more:,} more)" if more else ""
+        text = self.cells[column].iloc[first][:80]
+        return InputError(f'{self.source}, row {self.cells.index[first]}{also}: "{text}" under "{column}" {problem}')
+
+
+def as_text(values: pd.Series) -> pd.Categorical:
+    """Any column as trimmed text, with "" for an empty cell."""
+    codes, distinct = pd.factorize(values)
+    texts = [*map(_text, distinct.tolist()), ""]
+    merged, categories = pd.factorize(np.array(texts, object))
+    return pd.Categorical.from_codes(merged[codes], pd.Index(categories, dtype=str)).remove_unused_categories()
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() else repr(value)
+    text = str(value).strip(" \t\r\n\xa0\u200b\ufeff")
+    if text.isascii() and not text.startswith(("=", "'")) and "  " not in text:
+        return text
+    text = re.sub(r'^="(.*)"$|^\'(\d.*)$', r"\1\2", text)  # How spreadsheets are told to keep leading zeros.
+    return " ".join(unicodedata.normalize("NFC", text).split())

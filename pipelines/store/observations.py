@@ -1,0 +1,120 @@
+"""Every snapshot of a project's observations.
+
+segments/   slices of the variables; never changed once written
+layouts/    coordinates, boundaries and static covariates
+snapshots/  one manifest for each snapshot, which lists its segments
+latest.json the pointer to the newest snapshot, and what ingest needs to tell new input from old
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from data_schemas.calendars import from_seconds, to_seconds
+from data_schemas.errors import InputError
+from pipelines.store.files import fingerprint, write_json
+from pipelines.store.layouts import read_layout, write_layout
+from pipelines.store.manifest import Form, Manifest
+from pipelines.store.segments import Segments
+
+
+@dataclass(frozen=True)
+class ObservationStore:
+    folder: Path
+
+    def latest(self) -> str | None:
+        return self.pointer().get("snapshot")
+
+    def pointer(self) -> dict[str, Any]:
+        path = self.folder / "latest.json"
+        return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+
+    def manifest(self, snapshot: str) -> Manifest:
+        path = self.folder / "snapshots" / f"{snapshot}.json"
+        if not snapshot.isalnum() or not path.exists():
+            raise InputError(f"{self.folder} holds no snapshot {snapshot}. Restore the store from a backup.")
+        return Manifest.read(path)
+
+    def segments(self, form: Form) -> Segments:
+        return Segments(self.folder / "segments", form.variable, form.dtypes, tuple(form.shape))
+
+    def open(self, snapshot: str) -> xr.Dataset:
+        """The observations, lazily. Computing a window reads only that window of the segments that it touches."""
+        import dask.array
+
+        manifest = self.manifest(snapshot)
+        form, timeline = manifest.form, manifest.form.timeline
+        slots = np.arange(manifest.first, manifest.last + 1)
+        dataset = read_layout(self.folder / "layouts" / form.layout).assign_coords(
+            time=("time", from_seconds(timeline.labels(slots), timeline.calendar), _TIME),
+            time_bounds=(("time", "bounds"), from_seconds(timeline.bounds(slots), timeline.calendar)),
+        )
+        chunks = (tuple(np.unique(slots // form.block_length, return_counts=True)[1].tolist()), *form.shape)
+        for name, attributes in form.attributes.items():
+            stored = _StoredVariable(self.segments(form), manifest, name)
+            token = f"{name}-{fingerprint([str(self.folder), snapshot])}"
+            values = dask.array.from_array(stored, chunks, name=token, fancy=False, meta=np.empty(0, stored.dtype))
+            dataset[name] = (("time", *form.space), values, attributes)
+        return dataset.assign_attrs(variable=form.variable)
+
+    def digest(self, snapshot: str, until: Any) -> str:
+        """A hash of all that the snapshot holds up to and including the time label `until`."""
+        manifest = self.manifest(snapshot)
+        form = manifest.form
+        label = np.asarray(until, "datetime64[ns]" if form.timeline.calendar == "standard" else object).reshape(1)
+        last = min(int(form.timeline.slots(to_seconds(label))[0]), manifest.last)
+        number = last // form.block_length
+        digests = [block.digest for earlier, block in manifest.blocks.items() if earlier < number]
+        contents = self.segments(form).contents(manifest.blocks.get(number))
+        digests += [digest for slot, (digest, _) in contents.items() if slot <= last]
+        return fingerprint([form.to_json(), manifest.first, int(np.bitwise_xor.reduce([0, *digests]))])
+
+    def save(self, manifest: Manifest, layout: xr.Dataset) -> str:
+        """Complete a snapshot whose segments are written. It becomes the latest only through `point_to`."""
+        write_layout(self.folder / "layouts" / manifest.form.layout, layout)
+        path = self.folder / "snapshots" / f"{manifest.snapshot}.json"
+        if not path.exists():
+            manifest.write(path)
+        return path.stem
+
+    @contextmanager
+    def discarding_on_failure(self) -> Iterator[None]:
+        """Remove what a failed ingest wrote. Nothing refers to it, as the pointer has not moved."""
+        before = set(self.folder.glob("*/*"))
+        try:
+            yield
+        except Exception:
+            for path in sorted(set(self.folder.glob("*/*")) - before, reverse=True):  # Manifests go first.
+                path.unlink()
+            raise
+
+    def point_to(self, snapshot: str, **state: object) -> None:
+        write_json(self.folder / "latest.json", {"snapshot": snapshot, **state})
+
+
+_TIME = {"standard_name": "time", "axis": "T", "bounds": "time_bounds"}
+
+
+class _StoredVariable:
+    """The array interface through which Dask reads, one block at a time."""
+
+    def __init__(self, segments: Segments, manifest: Manifest, name: str) -> None:
+        self.segments, self.manifest, self.name = segments, manifest, name
+        self.shape = (manifest.last - manifest.first + 1, *segments.shape)
+        self.dtype, self.ndim = np.dtype(segments.dtypes[name]), len(self.shape)
+
+    def __getitem__(self, key: tuple[int | slice, ...]) -> np.ndarray:
+        key = (*key, *[slice(None)] * (self.ndim - len(key)))
+        wanted = [range(size)[part] for part, size in zip(key, self.shape, strict=True)]
+        spans = [range(part, part + 1) if isinstance(part, int) else part for part in wanted]
+        time, *window = (slice(min(s[0], s[-1]), max(s[0], s[-1]) + 1) if s else slice(0, 0) for s in spans)
+        slots = self.manifest.first + np.arange(time.start, time.stop)
+        block = self.manifest.blocks.get((self.manifest.first + time.start) // self.manifest.form.block_length)
+        values = self.segments.read(block, self.name, slots, tuple(window))
+        return values[tuple(0 if isinstance(part, int) else slice(None, None, part.step) for part in wanted)]
