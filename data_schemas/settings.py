@@ -11,6 +11,7 @@ MAX_LEAD = 60
 MAX_MEMBERS = 100_000
 
 ModelName = Literal["convcnp", "convlnp", "persistence", "climatology"]
+BASELINES: tuple[ModelName, ...] = ("persistence", "climatology")
 
 
 class ForecastSettings(Section):

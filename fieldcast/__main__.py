@@ -1,0 +1,3 @@
+from fieldcast.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,104 @@
+"""What a network is told about each site, as named sets of channels (task, channel, site)."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from forecasting.motion import carry, estimate_flow
+from forecasting.recipe import BASELINE_CONTEXT, Recipe
+from forecasting.smoothing import blur, fill_gaps
+from forecasting.supports import Support
+
+TREND_LAGS = (1, 3)
+NEARBY_WIDTHS = (0.8, 2.0, 5.0)  # in raster cells
+
+
+@dataclass(frozen=True)
+class Known:
+    """What is known at the origins of some tasks, each (task, channel, site) and NaN where it is not."""
+
+    history: Tensor  # encoded slices, oldest first
+    recent: Tensor  # the three channels of Record.recent
+    usual: Tensor  # means at the origin and each lead, then the deviations; no channels without seasons
+    season: Tensor
+    size: Tensor
+    covariates: Tensor
+
+
+@dataclass(frozen=True)
+class ContextSet:
+    """Channels without NaN. `levels` are estimates of the encoded value itself, from which a first guess is made."""
+
+    levels: list[Tensor]
+    others: list[Tensor]
+
+
+def describe(known: Known, support: Support, recipe: Recipe) -> dict[str, ContextSet]:
+    """The context sets that the recipe's model sees. The first level of the first set is the reference for the rest."""
+    recent, rough, long = known.recent.split(1, 1)
+    base = _or(recent, _or(long, recipe.typical + known.size))
+    nearby, density = _nearby(known.history[:, -1:] - base, support) if recipe.widths else ([], [])
+    seen = known.history.isfinite()
+    last, age = _last_seen(known.history, base + nearby[1] if nearby else base)
+    long = _or(long, recipe.typical + known.size)
+    means, deviations = known.usual.tensor_split(2, 1)
+    sets = {
+        "last": ContextSet([last], [age]),
+        "history": ContextSet([known.history[:, :-1].where(seen[:, :-1], last), base], [seen.float()]),
+        "site": ContextSet([], [rough.nan_to_num(), recent.isfinite().float(), known.size]),
+        "usual": ContextSet(
+            [long, _or(means, long)], [deviations[:, -1:].nan_to_num(), means[:, -1:].isfinite().float()]
+        ),
+        "season": ContextSet([], [known.season]),
+        "nearby": ContextSet([base + anomaly for anomaly in nearby], density),
+        "covariates": ContextSet([], [known.covariates.nan_to_num(), known.covariates.isfinite().float()]),
+    }
+    if recipe.motion:
+        sets["motion"] = _motion(known.history, support, recipe)
+    elif recipe.widths:
+        changes = known.history[:, -1:] - known.history[:, [-1 - lag for lag in TREND_LAGS]]
+        sets["trend"] = ContextSet([last + change for change in _nearby(changes, support)[0]], [])
+    return {name: sets[name] for name in BASELINE_CONTEXT.get(recipe.name, sets)}
+
+
+def _or(values: Tensor, fallback: Tensor) -> Tensor:
+    return values.where(values == values, fallback)
+
+
+def _last_seen(history: Tensor, fallback: Tensor) -> tuple[Tensor, Tensor]:
+    """Each site's latest value, and its age from 0 (at the origin) to 1 (not in the history)."""
+    last, age = fallback, torch.ones_like(fallback)
+    for index, values in enumerate(history.split(1, 1)):
+        seen = values == values
+        steps = history.shape[1] - 1 - index
+        last, age = values.where(seen, last), age.masked_fill(seen, steps / (steps + 1))
+    return last, age
+
+
+def _nearby(anomaly: Tensor, support: Support) -> tuple[list[Tensor], list[Tensor]]:
+    """SetConv at several widths: the mean anomaly around each site, and how much data it rests on."""
+    raster = support.to_raster(torch.cat([anomaly.nan_to_num(), anomaly.isfinite().float()], 1))
+    means, densities, wider = [], [], torch.zeros_like(anomaly)
+    for width in reversed(NEARBY_WIDTHS):
+        total, weight = support.from_raster(blur(raster, width)).chunk(2, 1)
+        wider = (total + 0.05 * wider) / (weight + 0.05)
+        means.append(wider)
+        densities.append(weight / (weight + width))
+    return means, densities
+
+
+def _motion(history: Tensor, support: Support, recipe: Recipe) -> ContextSet:
+    """Earlier slices carried to the origin, which shows growth and decay, and the origin carried to each lead."""
+    slices = support.to_raster(history)
+    gaps = bool(slices.isnan().any())
+    filled = fill_gaps(slices) if gaps else slices
+    flow = estimate_flow(filled)
+    ages = torch.arange(history.shape[1] - 1, 0, -1, device=flow.device)
+    leads = torch.tensor([lead for lead in recipe.leads if lead], device=flow.device)
+    sources = torch.cat([filled[:, :-1], filled[:, -1:].expand(-1, len(leads), -1, -1)], 1)
+    moved, inside = carry(sources, flow, torch.cat([ages, leads]).float())
+    others = [inside[:, len(ages) :], flow]
+    if 0 in recipe.leads:
+        others.append(carry(slices[:, :-1].isfinite().float(), flow, ages.float())[0])
+    return ContextSet([support.from_raster(moved)], [support.from_raster(other) for other in others])

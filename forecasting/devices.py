@@ -1,0 +1,51 @@
+"""Where and how precisely the arithmetic runs."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+import torch
+
+Result = TypeVar("Result")
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def reduced_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 for training, on hardware that has instructions for it; emulating it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """Convolutions on CUDA that give the same bits each time, and that agree with the CPU's in float32."""
+    with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False):
+        yield
+
+
+def side_by_side(work: Callable[[int, Callable[[], None]], Result], count: int, device: torch.device) -> list[Result]:
+    """`work` for each index, in threads: networks this small gain more from a core each than from sharing them all.
+
+    `work` is to call its second argument often, which raises once the caller has failed or been interrupted.
+    """
+    threads, abandoned = torch.get_num_threads(), threading.Event()
+    workers = min(count, threads) if device.type == "cpu" else 1
+
+    def check() -> None:
+        if abandoned.is_set():
+            raise CancelledError
+
+    with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,)) as pool:
+        try:
+            return list(pool.map(work, range(count), [check] * count))
+        finally:
+            abandoned.set()
+            torch.set_num_threads(threads)

@@ -1,0 +1,69 @@
+"""A linear forecast fitted in closed form, which the network then corrects."""
+
+import torch
+from torch import Tensor, nn
+
+from forecasting.tasks import Tasks
+
+_RIDGE = 0.003
+
+
+class FirstGuess(nn.Module):
+    """Scales the context, and regresses each lead's encoded target on the context's levels.
+
+    The regression shrinks towards the reference level, so it still holds at values beyond any in training.
+    """
+
+    centre: Tensor
+    scale: Tensor
+    weights: Tensor
+    error: Tensor
+
+    def __init__(self, levels: int, others: int, leads: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(levels + others, 1))
+        self.register_buffer("scale", torch.ones(levels + others, 1))
+        self.register_buffer("weights", torch.zeros(leads, levels + 1))
+        self.register_buffer("error", torch.ones(leads, 1))
+
+    def forward(self, tasks: Tasks) -> tuple[Tensor, Tensor]:
+        """Standardised features (task, channel, site), and the guess (task, lead, site)."""
+        levels = _relative(tasks.levels)
+        guess = tasks.levels[:, :1] + self.weights[:, :-1] @ levels + self.weights[:, -1:]
+        return torch.cat([levels, tasks.others], 1).sub_(self.centre).div_(self.scale).clamp_(-8, 8), guess
+
+    def fit(self, batches: list[Tasks], targets: list[Tensor]) -> None:
+        """`targets` are the batches' own, encoded."""
+
+        def columns(tensors: list[Tensor]) -> Tensor:
+            return torch.cat([tensor.transpose(0, 1).flatten(1) for tensor in tensors], 1)
+
+        target = columns(targets)
+        scored = target.isfinite().any(0).nonzero()[:, 0]
+        scored = scored[:: len(scored) // 100_000 + 1]
+        levels = columns([_relative(tasks.levels) for tasks in batches])[:, scored].double()
+        others = columns([tasks.others for tasks in batches])[:, scored]
+        if len(scored) < 2:
+            return
+        both = torch.cat([levels, others])
+        self.centre[:, 0] = both.mean(1)
+        self.scale[:, 0] = torch.cat(
+            [
+                levels.std(1).clamp(min=0.02),
+                others.square().mean(1).sub(others.mean(1).square()).clamp(min=0.25**2).sqrt(),
+            ]
+        )
+        for lead, change in enumerate(target[:, scored] - levels[0]):
+            seen = change.isfinite()
+            if seen.sum() < 2:
+                continue
+            x, y = levels[:, seen] - levels[:, seen].mean(1, keepdim=True), change[seen]
+            gram = x @ x.T / len(y)
+            slopes = torch.linalg.solve(gram + torch.diag(_RIDGE * gram.diagonal() + 1e-6), x @ y / len(y))
+            residual = y - slopes @ levels[:, seen]
+            self.weights[lead] = torch.cat([slopes, residual.mean()[None]])
+            self.error[lead] = residual.std().clamp(min=0.01)
+
+
+def _relative(levels: Tensor) -> Tensor:
+    return torch.cat([levels[:, :1], levels[:, 1:] - levels[:, :1]], 1)

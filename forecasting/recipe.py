@@ -1,0 +1,119 @@
+"""Every choice that shapes a model, derived from its training data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from forecasting.likelihoods import LIKELIHOODS, Likelihood, Units
+from forecasting.motion import carry, estimate_flow
+from forecasting.series import Series, TooLittleData
+from forecasting.smoothing import fill_gaps
+from forecasting.supports import Cells
+
+YEAR_DAYS = 365.2425
+FEWEST_SLICES = 12
+# A baseline is the same kind of distribution given less to go on: these context sets, and no neighbours.
+BASELINE_CONTEXT = {"persistence": ("last",), "climatology": ("usual", "season")}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    kind: str
+    leads: tuple[int, ...]
+    units: Units
+    typical: float  # the mean encoded value, which stands in where nothing is known
+    history: int  # recent slices that the network sees one by one
+    period: float  # slices per year
+    years: int  # earlier years that give a site its usual level; 0 for a record without seasons
+    daily_cycle: bool
+    motion: bool
+    mirrored: bool  # whether training flips the raster, which keeps a network from memorising a small record
+    covariates: dict[str, tuple[float, float]]  # mean and deviation of each
+    widths: tuple[int, ...]  # channels at each level of the U-Net; none for a model without neighbours
+    hidden: int  # width of each site's own path
+    objective: str
+    seeds: int
+    steps: int
+    batch: int
+    seed: int
+    rate: float = 4e-3
+    decay: float = 0.05
+
+    @property
+    def likelihood(self) -> type[Likelihood]:
+        return LIKELIHOODS[self.kind]
+
+    @property
+    def latent(self) -> bool:
+        return self.name == "convlnp" and bool(self.widths)
+
+    def encode(self, values: torch.Tensor) -> torch.Tensor:
+        return self.likelihood.encode(values, self.units)
+
+
+def choose_recipe(
+    series: Series, *, name: str, leads: tuple[int, ...], objective: str, steps: int | None, seed: int
+) -> Recipe:
+    """The defaults for a series in memory."""
+    seen = np.isfinite(series.values)
+    slices, needed = int(seen.any(1).sum()), FEWEST_SLICES + max(leads)
+    if slices < needed:
+        raise TooLittleData(f"{slices} slices have observations, and leads up to {max(leads)} need at least {needed}")
+    values = series.values[seen]
+    sample = values[:: len(values) // 1_000_000 + 1]
+    likelihood = LIKELIHOODS[series.kind]
+    units = likelihood.units(sample)
+    period = YEAR_DAYS / series.step_days
+    seasonal = period >= 4 and len(series) >= 2 * period
+    cells = int(np.prod(series.support.crop_shape))
+    gridded = isinstance(series.support, Cells)
+    spatial = name not in BASELINE_CONTEXT and cells > 1
+    budget = int(np.clip(25 * len(values) ** 0.28, 200, 1500)) if name not in BASELINE_CONTEXT else 250
+    fields = series.static | series.past
+    return Recipe(
+        name=name,
+        kind=series.kind,
+        leads=leads,
+        units=units,
+        typical=float(likelihood.encode(torch.from_numpy(sample), units).mean()),
+        history=4 if gridded else 8,
+        period=period,
+        years=int(np.clip(3e7 / (period * series.support.sites), 1, 30)) if seasonal else 0,
+        daily_cycle=series.step_days < 1 and len(series) * series.step_days >= 28,
+        motion=spatial and gridded and _motion_helps(series, likelihood, units),
+        mirrored=not (gridded and seasonal),
+        covariates={
+            name: (float(np.nanmean(field)), float(np.nanstd(field)))
+            for name, field in fields.items()
+            if np.isfinite(field).any() and np.nanstd(field) > 0
+        },
+        widths=() if not spatial else (16, 24, 32, 48) if gridded else (8, 16, 24),
+        hidden=32 if gridded else 64,
+        objective=objective,
+        seeds=4,
+        steps=steps or budget,
+        batch=int(np.clip(28_000 // cells, 6, 16)),
+        seed=seed,
+    )
+
+
+def _motion_helps(series: Series, likelihood: type[Likelihood], units: Units) -> bool:
+    """Whether moving a slice along its flow predicts the next one clearly better than leaving it or moving it back."""
+    shape = series.support.shape
+    if min(shape) < 12:
+        return False
+    activity = (np.nan_to_num(series.values) != 0).sum(1)[3:-1]
+    active = np.flatnonzero(activity >= max(np.median(activity), 1))
+    if not active.size:
+        return False
+    count = int(np.clip(2e6 // series.support.sites, 4, 128))
+    starts = active[:: len(active) // count + 1]
+    windows = torch.from_numpy(series.values[starts[:, None] + np.arange(5)]).unflatten(2, shape)
+    windows = likelihood.encode(windows, units)
+    slices, following = fill_gaps(windows[:, :-1]), windows[:, -1:]
+    flow, step = estimate_flow(slices), torch.ones(1)
+    moved, against = (carry(slices[:, -1:], way, step)[0] for way in (flow, -flow))
+    errors = [(guess - following).square().nanmean() for guess in (moved, against, slices[:, -1:])]
+    return bool(errors[0] < 0.9 * min(errors[1:]))

@@ -1,0 +1,144 @@
+"""A series made ready for drawing tasks: in memory, with each site's usual level as it was known at each time."""
+
+import math
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from forecasting.recipe import Recipe
+from forecasting.series import Series
+from forecasting.spikes import LOOK_BACK, without_spikes
+from forecasting.supports import Support
+
+RECENT = 24  # slices that give a site's recent level and roughness
+
+
+@dataclass(frozen=True)
+class Record:
+    """Tensors are (time, site) unless stated, NaN where unknown. Row t depends on no slice after t.
+
+    The rows of `usual` run on past the last slice, to the last lead.
+    """
+
+    support: Support
+    values: Tensor  # as observed: the targets
+    encoded: Tensor  # as a network sees them
+    recent: Tensor  # (time, site, 3): mean and mean absolute change before t, and the mean of a long time before t
+    usual: (
+        Tensor  # (time, site, 2): mean and deviation around this time of year in earlier years; empty without seasons
+    )
+    season: Tensor  # (time, harmonic)
+    size: Tensor  # (site,): log population less its mean, else 0
+    static: Tensor  # (site, covariate)
+    past: Tensor  # (time, site, covariate)
+
+    @classmethod
+    def of(cls, series: Series, recipe: Recipe) -> Self:
+        """From a series in memory."""
+        values = torch.from_numpy(series.values)
+        believed = without_spikes(values, series.support.places) if recipe.likelihood.whole else values
+        encoded = recipe.encode(believed)
+        parts = encoded.split(max(1, 2**20 // len(values)), 1)
+        return cls(
+            support=series.support,
+            values=values,
+            encoded=encoded,
+            recent=torch.cat([_recent(part, recipe) for part in parts], 1),
+            usual=torch.cat([_usual(part, recipe) for part in parts], 1),
+            season=_season(series, recipe),
+            size=_size(series),
+            static=_standardised(series.static, recipe, values.shape[1:]),
+            past=_standardised(series.past, recipe, values.shape),
+        )
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)(**{field.name: getattr(self, field.name).to(device) for field in fields(self)})
+
+
+def memory(recipe: Recipe) -> int:
+    """How many slices before an origin can influence its forecast."""
+    seasons = math.ceil((recipe.years + _first_year(recipe)) * recipe.period) if recipe.years else 0
+    return max(seasons, _long_window(recipe), RECENT + 1) + LOOK_BACK
+
+
+class _Sums:
+    """Sums and counts of the known values in any span of rows."""
+
+    def __init__(self, values: Tensor) -> None:
+        both = torch.stack([values.nan_to_num(), values.isfinite()], 2).double()
+        self.running = torch.cat([torch.zeros_like(both[:1]), both.cumsum(0)])
+
+    def over(self, start: Tensor, stop: Tensor) -> Tensor:
+        last = len(self.running) - 1
+        return self.running.index_select(0, stop.clamp(0, last)) - self.running.index_select(0, start.clamp(0, last))
+
+
+def _mean(sums: Tensor) -> Tensor:
+    return (sums[..., 0] / sums[..., 1]).where(sums[..., 1] > 0, torch.nan).float()
+
+
+def _long_window(recipe: Recipe) -> int:
+    if recipe.years:
+        return max(round(recipe.period), RECENT)
+    return 2000 if recipe.name == "climatology" else RECENT
+
+
+def _recent(encoded: Tensor, recipe: Recipe) -> Tensor:
+    now = torch.arange(len(encoded))
+    levels, changes = _Sums(encoded), _Sums(encoded.diff(dim=0, prepend=encoded[:1] * torch.nan).abs())
+    spans = (levels, RECENT), (changes, RECENT), (levels, _long_window(recipe))
+    return torch.stack([_mean(sums.over(now - length, now)) for sums, length in spans], 2)
+
+
+def _half_window(recipe: Recipe) -> int:
+    return int(recipe.period / 24)
+
+
+def _first_year(recipe: Recipe) -> int:
+    """The fewest years back at which the window around the last lead lies wholly before the origin."""
+    return math.ceil((max(recipe.leads) + _half_window(recipe) + 2) / recipe.period)
+
+
+def _usual(encoded: Tensor, recipe: Recipe) -> Tensor:
+    if not recipe.years:
+        return encoded.new_empty(0, encoded.shape[1], 2)
+    rows, half, first = len(encoded) + max(recipe.leads), _half_window(recipe), _first_year(recipe)
+    now = torch.arange(-half, rows)
+    moments = []
+    for power in (encoded, encoded.square()):
+        windows = _Sums(power).over(now - half, now + half + 1)
+        total = windows.new_zeros(len(now), *windows.shape[1:])
+        for year in range(first, first + recipe.years):
+            lag = round(year * recipe.period)
+            total[lag:] += windows[: max(len(now) - lag, 0)]
+        moments.append(_mean(total[half:]))
+    return torch.stack([moments[0], (moments[1] - moments[0].square()).clamp(min=1e-4).sqrt()], 2)
+
+
+def _season(series: Series, recipe: Recipe) -> Tensor:
+    cycles = [series.year_phase, 2 * series.year_phase] if recipe.years else []
+    cycles += [series.day_phase] if recipe.daily_cycle else []
+    angles = math.tau * torch.tensor(np.array(cycles), dtype=torch.float32).reshape(-1, len(series)).T
+    return torch.cat([angles.sin(), angles.cos()], 1)
+
+
+def _size(series: Series) -> Tensor:
+    if series.population is None:
+        return torch.zeros(series.support.sites)
+    size = torch.tensor(series.population, dtype=torch.float32).clamp(min=1).log()
+    return (size - size.nanmean()).nan_to_num()
+
+
+def _standardised(covariates: dict[str, np.ndarray], recipe: Recipe, shape: torch.Size) -> Tensor:
+    columns = [
+        (torch.tensor(covariates[name], dtype=torch.float32).reshape(shape) - mean) / deviation
+        for name, (mean, deviation) in recipe.covariates.items()
+        if name in covariates
+    ]
+    return torch.stack(columns, -1) if columns else torch.empty(*shape, 0)

@@ -1,0 +1,56 @@
+"""A model as one safetensors file with a JSON description in its header. Nothing is pickled."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from forecasting.calibration import Calibration
+from forecasting.correlation import Correlation
+from forecasting.devices import best_device
+from forecasting.likelihoods import Units
+from forecasting.model import Model
+from forecasting.network import Network
+from forecasting.recipe import Recipe
+
+
+def save_model(model: Model, path: Path) -> None:
+    groups = {
+        "networks": nn.ModuleList(model.networks).state_dict(),
+        "calibration": vars(model.calibration),
+        "correlation": vars(model.correlation),
+        "sites": {"seen": model.seen},
+    }
+    tensors = {
+        f"{group}/{name}": tensor.cpu().clone(memory_format=torch.contiguous_format)
+        for group, named in groups.items()
+        for name, tensor in named.items()
+    }
+    description = {
+        "recipe": asdict(model.recipe),
+        "cutoff": model.cutoff,
+        "channels": [network.channels for network in model.networks],
+    }
+    save_file(tensors, path, {"description": json.dumps(description)})
+
+
+def load_model(path: Path, device: torch.device | None = None) -> Model:
+    with safe_open(path, "pt") as file:
+        description = json.loads(file.metadata()["description"])
+    groups: dict[str, dict[str, torch.Tensor]] = {}
+    for key, tensor in load_file(path).items():
+        group, name = key.split("/")
+        groups.setdefault(group, {})[name] = tensor
+    stored = description["recipe"]
+    recipe = Recipe(
+        **stored
+        | {"leads": tuple(stored["leads"]), "widths": tuple(stored["widths"]), "units": Units(**stored["units"])}
+    )
+    networks = [Network(recipe, *channels) for channels in description["channels"]]
+    nn.ModuleList(networks).to(device or best_device()).load_state_dict(groups["networks"])
+    calibration, correlation = Calibration(**groups["calibration"]), Correlation(**groups["correlation"])
+    return Model(recipe, networks, calibration, correlation, groups["sites"]["seen"], description["cutoff"])

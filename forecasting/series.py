@@ -1,0 +1,68 @@
+"""What a model is given: a regular series of slices on one support."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+
+from forecasting.supports import Support
+
+VALUES_PER_READ = 4_000_000
+
+
+class TooLittleData(ValueError):
+    """The series cannot train a model. The message says what is lacking."""
+
+
+@dataclass(frozen=True)
+class Series:
+    """Observations, NaN where missing. Arrays over time may be lazy: only the slices needed are read."""
+
+    values: Any  # (time, *space)
+    support: Support
+    kind: str  # "rain", "counts" or "real"
+    step_days: float
+    labels: np.ndarray  # (time,), ascending integers that name the slices for good, such as seconds since 1970
+    year_phase: np.ndarray  # (time,), the fraction of its year at which each slice lies
+    day_phase: np.ndarray  # (time,)
+    population: np.ndarray | None = None  # (site,)
+    static: dict[str, np.ndarray] = field(default_factory=dict)  # each (*space)
+    past: dict[str, Any] = field(default_factory=dict)  # each (time, *space), known once its slice is
+
+    def __post_init__(self) -> None:
+        if np.prod(self.values.shape[1:]) != self.support.sites or len(self.labels) != len(self):
+            raise ValueError(f"values of shape {self.values.shape} do not fit the support or the labels")
+
+    def __len__(self) -> int:
+        return self.values.shape[0]
+
+    def load(self, start: int, stop: int) -> Self:
+        """The slices from `start` up to `stop`, in memory as (time, site)."""
+
+        def read(array: Any) -> np.ndarray:
+            return np.asarray(array[start:stop], dtype=np.float32).reshape(-1, self.support.sites)
+
+        return replace(
+            self,
+            values=read(self.values),
+            labels=self.labels[start:stop],
+            year_phase=self.year_phase[start:stop],
+            day_phase=self.day_phase[start:stop],
+            past={name: read(array) for name, array in self.past.items()},
+        )
+
+    def outcomes(self, leads: tuple[int, ...]) -> Callable[[int], np.ndarray]:
+        """A reader of what followed an origin, (lead, site), NaN past the end. Quick for origins in ascending order."""
+        length = max(1, VALUES_PER_READ // self.support.sites)
+
+        @lru_cache(maxsize=max(leads) // length + 2)
+        def block(number: int) -> np.ndarray:
+            values = np.asarray(self.values[number * length : (number + 1) * length], dtype=np.float32)
+            return values.reshape(-1, self.support.sites)
+
+        unknown = np.full(self.support.sites, np.nan, np.float32)
+        return lambda origin: np.stack(
+            [block(time // length)[time % length] if time < len(self) else unknown for time in np.add(origin, leads)]
+        )

@@ -1,0 +1,175 @@
+"""Where values live: cells, points or polygons, each a pair of linear maps between its sites and a raster."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import torch
+from scipy import sparse, spatial
+from torch import Tensor
+from torch.nn import functional
+
+CROP_SIDE = 64
+SET_CONV_WIDTH = 0.6  # in raster cells
+
+
+@dataclass(frozen=True)
+class Places:
+    """Each site's raster cell, and a number of its own. Noise is keyed by these, never by a site's order."""
+
+    rows: Tensor
+    columns: Tensor
+    keys: Tensor
+
+    def select(self, sites: Tensor) -> "Places":
+        return Places(self.rows[sites], self.columns[sites], self.keys[sites])
+
+    def neighbours(self, count: int) -> Tensor:
+        """Up to `count` other sites for each site, nearest first: (site, neighbour)."""
+        # The jitter orders sites that share a cell by their keys.
+        jitter = (self.keys % 1009) / 1e5
+        positions = torch.stack([self.rows + jitter, self.columns + jitter], 1).numpy()
+        ranks = list(range(2, min(count + 1, len(positions)) + 1)) or [1]
+        return torch.from_numpy(spatial.KDTree(positions).query(positions, ranks)[1])
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A grid. Its sites are the raster's own cells, row by row."""
+
+    shape: tuple[int, int]
+
+    @property
+    def sites(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @cached_property
+    def places(self) -> Places:
+        index = torch.arange(self.sites)
+        rows, columns = index // self.shape[1], index % self.shape[1]
+        return Places(rows, columns, rows * 65536 + columns)
+
+    @property
+    def crop_shape(self) -> tuple[int, int]:
+        return min(self.shape[0], CROP_SIDE), min(self.shape[1], CROP_SIDE)
+
+    def to(self, device: torch.device) -> Self:
+        return self
+
+    def to_raster(self, values: Tensor) -> Tensor:
+        """(task, channel, site) to (task, channel, row, column)."""
+        return values.unflatten(2, self.shape)
+
+    def from_raster(self, raster: Tensor) -> Tensor:
+        return raster.flatten(2)
+
+    def encode(self, features: Tensor, present: Tensor) -> Tensor:
+        """The raster that a network sees: the features, and last the density of sites that have data."""
+        return self.to_raster(torch.cat([features.mT, present.mT.to(features.dtype)], 2).mT)
+
+    def crop(self, centres: np.ndarray, mirror: np.random.Generator | None) -> tuple["Cells", np.ndarray]:
+        """One window around each of the sites `centres`, and its sites (task, site); mirrored at random if asked."""
+        axes = []
+        for centre, side, full in zip(np.unravel_index(centres, self.shape), self.crop_shape, self.shape, strict=True):
+            axis = np.clip(centre - side // 2, 0, full - side)[:, None] + np.arange(side)
+            axes.append(np.where(mirror.random((len(centres), 1)) < 0.5, axis[:, ::-1], axis) if mirror else axis)
+        sites = axes[0][:, :, None] * self.shape[1] + axes[1][:, None, :]
+        if mirror and mirror.random() < 0.5:
+            sites = sites.transpose(0, 2, 1)
+        return Cells((sites.shape[1], sites.shape[2])), sites.reshape(len(centres), -1)
+
+    def covered(self, seen: Tensor) -> Tensor:
+        """The sites that get a forecast. A cell that was never observed is sea, or out of range."""
+        return seen
+
+
+@dataclass(frozen=True)
+class Scattered:
+    """Points or polygons. `weights` (site, cell) spreads each site over the raster; its rows sum to 1."""
+
+    shape: tuple[int, int]
+    weights: sparse.csr_array = field(repr=False)
+    places: Places = field(repr=False)
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+
+    @classmethod
+    def polygons(cls, shape: tuple[int, int], overlap: sparse.sparray, keys: np.ndarray) -> Self:
+        """From the area that each site shares with each cell, (site, cell)."""
+        weights = sparse.csr_array(sparse.diags_array(1 / overlap.sum(axis=1)) @ overlap)
+        centres = (weights @ np.indices(shape).reshape(2, -1).T).round().astype(np.int64)
+        rows, columns = torch.from_numpy(centres).unbind(1)
+        return cls(shape, weights, Places(rows, columns, torch.from_numpy(keys.astype(np.int64))))
+
+    @classmethod
+    def points(cls, shape: tuple[int, int], positions: np.ndarray, keys: np.ndarray) -> Self:
+        """SetConv from positions (site, 2) on the raster, in cells, with cell (i, j) centred on (i, j)."""
+        nearby = positions.round()[:, None, :] + np.indices((5, 5)).reshape(2, -1).T - 2
+        kernel = np.exp(-0.5 * np.square((nearby - positions[:, None, :]) / SET_CONV_WIDTH).sum(2))
+        cells = np.ravel_multi_index(tuple(nearby.astype(np.int64).reshape(-1, 2).T), shape, mode="clip")
+        sites = np.arange(len(positions)).repeat(nearby.shape[1])
+        overlap = sparse.csr_array((kernel.ravel(), (sites, cells)), shape=(len(positions), shape[0] * shape[1]))
+        return cls.polygons(shape, overlap, keys)
+
+    @property
+    def sites(self) -> int:
+        return self.weights.shape[0]
+
+    @property
+    def crop_shape(self) -> tuple[int, int]:
+        return self.shape
+
+    def to(self, device: torch.device) -> Self:
+        return self if device == self.device else replace(self, device=device)
+
+    def to_raster(self, values: Tensor) -> Tensor:
+        return _SparseProduct.apply(values, self._maps[1], self._maps[0]).unflatten(2, self.shape)
+
+    def from_raster(self, raster: Tensor) -> Tensor:
+        return _SparseProduct.apply(raster.flatten(2), *self._maps)
+
+    def encode(self, features: Tensor, present: Tensor) -> Tensor:
+        density = self.to_raster(present)
+        return torch.cat([self.to_raster(features * present) / (density + 0.02), density.sqrt()], 1)
+
+    def crop(self, centres: np.ndarray, mirror: np.random.Generator | None) -> tuple[Self, np.ndarray]:
+        """Always every site; if asked, on a raster that is mirrored at random."""
+        view = self._mirrored[mirror.integers(4)] if mirror else self
+        return view, np.tile(np.arange(self.sites), (len(centres), 1))
+
+    def covered(self, seen: Tensor) -> Tensor:
+        return torch.ones_like(seen)
+
+    @cached_property
+    def _mirrored(self) -> list[Self]:
+        cells = np.arange(self.weights.shape[1]).reshape(self.shape)
+        return [replace(self, weights=self.weights[:, np.flip(cells, axes).ravel()]) for axes in ((), 0, 1, (0, 1))]
+
+    @cached_property
+    def _maps(self) -> list[tuple[Tensor, ...]]:
+        return [
+            tuple(
+                torch.from_numpy(part).to(self.device)
+                for part in (m.indices.astype(np.int64), m.indptr[:-1].astype(np.int64), m.data.astype(np.float32))
+            )
+            for m in (self.weights, self.weights.T.tocsr())
+        ]
+
+
+class _SparseProduct(torch.autograd.Function):
+    """A sparse matrix applied to the last axis. Unlike torch.sparse, embedding_bag sums in a fixed order on CUDA."""
+
+    @staticmethod
+    def forward(context: Any, values: Tensor, matrix: tuple[Tensor, ...], transpose: tuple[Tensor, ...]) -> Tensor:
+        context.matrices = transpose, matrix
+        indices, offsets, weights = matrix
+        table = values.permute(2, 0, 1).flatten(1).float().contiguous()
+        product = functional.embedding_bag(indices, table, offsets, mode="sum", per_sample_weights=weights)
+        return product.unflatten(1, values.shape[:2]).permute(1, 2, 0).to(values.dtype)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return _SparseProduct.apply(gradients[0], *context.matrices), None, None
+
+
+Support = Cells | Scattered

@@ -1,0 +1,1 @@
+"""Writing forecasts, samples and backtests as CF NetCDF."""

@@ -1,0 +1,63 @@
+"""Published forecasts, and the symbolic links that point to them.
+
+<origin>_<id>.nc     never changed once written
+by-origin/<origin>.nc  the one last issued for that origin
+latest.nc            the one last issued from the newest observations
+"""
+
+import os
+import re
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+import netCDF4
+
+from data_schemas.forecasts import Provenance
+from pipelines.store.files import NETCDF_LOCK, PARTIAL_SUFFIX
+
+
+@dataclass(frozen=True)
+class ForecastStore:
+    folder: Path
+
+    def path(self, origin: str, identity: str) -> Path:
+        return self.folder / f"{_stamp(origin)}_{identity}.nc"
+
+    def latest(self) -> Path | None:
+        return _followed(self.folder / "latest.nc")
+
+    def issued_at(self, origin: str) -> Path | None:
+        return _followed(self.folder / "by-origin" / f"{_stamp(origin)}.nc")
+
+    def issued(self) -> list[Path]:
+        """One forecast for each origin, oldest first."""
+        return [link.resolve() for link in sorted(self.folder.glob("by-origin/*.nc")) if link.exists()]
+
+    def publish(self, path: Path, origin: str, *, latest: bool) -> None:
+        _point(self.folder / "by-origin" / f"{_stamp(origin)}.nc", path)
+        if latest:
+            _point(self.folder / "latest.nc", path)
+
+
+def provenance_of(path: Path) -> Provenance:
+    with NETCDF_LOCK, netCDF4.Dataset(path) as file:
+        return Provenance.of(file.__dict__, path)
+
+
+def _stamp(origin: str) -> str:
+    """2015-07-27T23:55 as 20150727T235500."""
+    day, _, clock = re.sub("[-:]", "", origin).partition("T")
+    return f"{day}T{clock:0<6}"
+
+
+def _followed(link: Path) -> Path | None:
+    return link.resolve() if link.exists() else None
+
+
+def _point(link: Path, target: Path) -> None:
+    if _followed(link) != target:
+        link.parent.mkdir(exist_ok=True)
+        partial = link.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+        partial.symlink_to(os.path.relpath(target, link.parent))
+        partial.replace(link)

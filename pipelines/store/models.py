@@ -1,0 +1,59 @@
+"""Trained models: for each, its weights and a card that says what it was trained on.
+
+<id>.safetensors  the weights, calibration and correlation
+<id>.json         the card, written last, so that a model with a card is whole
+serving.json      the pointer to the model that issues forecasts
+"""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from data_schemas.errors import InputError
+from data_schemas.forecasts import FORMAT_VERSION, require_readable
+from pipelines.store.files import write_json
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    id: str
+    settings: dict[str, Any]  # all that shaped it, besides the observations
+    cutoff: int  # the label of the last slice it was trained on, in seconds since 1970
+    slices: int
+    snapshot: str
+    digest: str  # of the observations up to the cut-off
+    size: float  # the mean absolute value of its last slices, which shows if they have since been replaced
+    format_version: int = FORMAT_VERSION
+
+
+@dataclass(frozen=True)
+class ModelStore:
+    folder: Path
+
+    def weights(self, model: str) -> Path:
+        return self.folder / f"{model}.safetensors"
+
+    def card(self, model: str) -> ModelCard | None:
+        path = self.folder / f"{model}.json"
+        if not model.isalnum() or not path.exists() or not self.weights(model).exists():
+            return None
+        stored = json.loads(path.read_text(encoding="utf-8"))
+        require_readable(stored["format_version"], path)
+        return ModelCard(**stored)
+
+    def required(self, model: str) -> ModelCard:
+        if card := self.card(model):
+            return card
+        raise InputError(f"{self.folder} no longer holds model {model}. Restore the store from a backup.")
+
+    def add(self, card: ModelCard) -> None:
+        write_json(self.folder / f"{card.id}.json", asdict(card))
+
+    def serving(self) -> ModelCard | None:
+        pointer = self.folder / "serving.json"
+        return self.card(json.loads(pointer.read_text(encoding="utf-8"))["model"]) if pointer.exists() else None
+
+    def serve(self, card: ModelCard) -> None:
+        if self.serving() != card:
+            write_json(self.folder / "serving.json", {"model": card.id})

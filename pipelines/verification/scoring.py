@@ -1,0 +1,129 @@
+"""The scores of one forecast, as sums that add over forecasts."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import xarray as xr
+from scores.continuous import quantile_score
+from scores.probability import brier_score, crps_for_ensemble
+
+from pipelines.verification.ranks import covered, rank_shares
+
+BLOCK_SIDE = 12
+BINS = np.linspace(0, 1, 11)
+# The median and the 50, 80, 90 and 95% intervals.
+_INTERVAL_LEVELS = (0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975)
+_LAGS = (1, 4, 16)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores members (member, lead, site) against the truth (lead, site)."""
+
+    leads: tuple[int, ...]
+    thresholds: list[float]
+    areas: np.ndarray  # (site,): the area that each site counts towards, or -1
+    pairs: list[np.ndarray]  # for each lag, (2, pair) sites that far apart
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], leads: tuple[int, ...], thresholds: list[float]) -> Self:
+        """On a grid, areas are whole blocks of 12×12 cells from the first corner; otherwise all sites are one."""
+        sites = np.arange(np.prod(shape)).reshape(shape)
+        if len(shape) == 1:
+            return cls(leads, thresholds, np.zeros(shape, int), [])
+        row, column = np.indices(shape) // BLOCK_SIDE
+        rows, columns = np.maximum(np.array(shape) // BLOCK_SIDE, 1)
+        areas = np.where((row < rows) & (column < columns), row * columns + column, -1).ravel()
+        pairs = [
+            np.hstack([[axis[:-lag].ravel(), axis[lag:].ravel()] for axis in (sites, sites.T)])
+            for lag in _LAGS
+            if lag < max(shape)
+        ]
+        return cls(leads, thresholds, areas, [pair[:, :: pair.shape[1] // 1500 + 1] for pair in pairs])
+
+    def __call__(self, members: np.ndarray, truth: np.ndarray, *, detailed: bool = True) -> xr.Dataset:
+        """Without `detailed`, only what a comparison needs: CRPS and coverage, of sites and of areas."""
+        truth = np.where(np.isnan(members[0]), np.nan, truth)
+        members = np.where(np.isnan(truth), np.nan, members)
+        ahead = [index for index, lead in enumerate(self.leads) if lead] or [0]
+        area_members, area_truth = self._totals(members), self._totals(truth)
+        sums = {
+            **_core("", "lead", members, truth),
+            **_core("area_", "lead", area_members, area_truth),
+            **_core("total_", (), _sum(area_members[:, ahead], 1), _sum(area_truth[ahead], 0)),
+        }
+        if detailed:
+            sums |= self._distribution(members, truth) | self._texture(members, truth)
+        coordinates = {"lead": list(self.leads), "threshold": self.thresholds, "lag": list(_LAGS[: len(self.pairs)])}
+        return xr.Dataset(sums, coordinates)
+
+    def _totals(self, values: np.ndarray) -> np.ndarray:
+        """Sums (..., area) over the sites that were observed; NaN for an area with none."""
+        order = np.argsort(self.areas, kind="stable")[(self.areas < 0).sum() :]
+        starts = np.flatnonzero(np.diff(self.areas[order], prepend=-1))
+        values = values[..., order]
+        totals = np.add.reduceat(np.nan_to_num(values), starts, -1)
+        return np.where(np.logical_or.reduceat(np.isfinite(values), starts, -1), totals, np.nan)
+
+    def _distribution(self, members: np.ndarray, truth: np.ndarray) -> dict[str, tuple]:
+        ordered, observed = np.sort(members, 0), xr.DataArray(truth)
+        # Twice the mean quantile score is the weighted interval score (Bracher et al., 2021).
+        losses = [
+            quantile_score(
+                xr.DataArray(ordered[int(level * len(ordered))]), observed, level, preserve_dims="all"
+            ).values
+            for level in _INTERVAL_LEVELS
+        ]
+        seen, limits = np.isfinite(truth), np.float32(self.thresholds)[:, None, None]
+        chance, passed = (members[:, None] > limits).mean(0), (truth > limits) * 1.0
+        brier = brier_score(xr.DataArray(chance), xr.DataArray(passed), preserve_dims="all", check_args=False).values
+        in_bin = (np.digitize(chance, BINS[1:-1])[:, None] == np.arange(len(BINS) - 1)[:, None, None]) & seen
+        return {
+            "interval_score": ("lead", np.nansum(2 * np.mean(losses, 0), -1)),
+            "ranks": ("bin", np.nansum(rank_shares(members, truth, BINS), (1, 2))),
+            "brier": (("threshold", "lead"), (brier * seen).sum(-1)),
+            "bin_count": (("threshold", "bin"), in_bin.sum((2, 3))),
+            "bin_chance": (("threshold", "bin"), np.einsum("tbls,tls->tb", in_bin, chance)),
+            "bin_passed": (("threshold", "bin"), np.einsum("tbls,tls->tb", in_bin, passed)),
+        }
+
+    def _texture(self, members: np.ndarray, truth: np.ndarray) -> dict[str, tuple]:
+        """Zeros, the variogram of order 1, and the variogram score of order 1/2 (Scheuerer and Hamill, 2015)."""
+        count = min(truth.shape[1], 64)
+        pairs = self.pairs or [np.array(np.triu_indices(count, 1)) * (truth.shape[1] // count)]
+        drawn, real = ([np.abs(values[..., a] - values[..., b]) for a, b in pairs] for values in (members, truth))
+        errors = np.hstack([(np.sqrt(m).mean(0) - np.sqrt(t)) ** 2 for m, t in zip(drawn, real, strict=True)])
+        return {
+            "member_zeros": ((), (members == 0).sum() / len(members)),
+            "true_zeros": ((), (truth == 0).sum()),
+            "member_variogram": ("lag", [np.nansum(m) / len(members) for m in drawn[: len(self.pairs)]]),
+            "true_variogram": ("lag", [np.nansum(t) for t in real[: len(self.pairs)]]),
+            "variogram_score": ("lead", np.nansum(errors, -1)),
+            "variogram_count": ("lead", np.isfinite(errors).sum(-1)),
+        }
+
+
+def crps(members: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """The fair ensemble CRPS (Ferro, 2014) of each value; for a single member, its absolute error."""
+    dims = [f"axis{index}" for index in range(truth.ndim)]
+    forecast, observed = xr.DataArray(members, dims=["member", *dims]), xr.DataArray(truth, dims=dims)
+    method = "fair" if len(members) > 1 else "ecdf"
+    return crps_for_ensemble(forecast, observed, "member", method=method, preserve_dims=dims).values  # type: ignore[arg-type]
+
+
+def _sum(values: np.ndarray, axis: int) -> np.ndarray:
+    return np.where(np.isfinite(values).any(axis), np.nansum(values, axis), np.nan)
+
+
+def _core(prefix: str, dims: str | tuple[()], members: np.ndarray, truth: np.ndarray) -> dict[str, tuple]:
+    """Sums over the last axis. A forecast is active where most members are not zero."""
+    inside, active = covered(members, truth), np.isfinite(truth) & ((members != 0).mean(0) > 0.5)
+    terms = {
+        "count": np.isfinite(truth),
+        "crps": crps(members, truth),
+        "covered": inside,
+        "active_count": active,
+        "active_covered": inside * active,
+    }
+    return {prefix + name: (dims, np.nansum(values, -1, dtype=float)) for name, values in terms.items()}
