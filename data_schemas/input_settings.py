@@ -1,7 +1,7 @@
 """The settings that say where a project's input comes from and how it is read."""
 
 from datetime import date
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -41,12 +41,13 @@ Time = Annotated[Text, AfterValidator(_a_time)]
 Length = Annotated[str, AfterValidator(lambda text: str(Step.parse(text)))]
 Address = Annotated[str, AfterValidator(_without_secret)]
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+WEEKDAYS: tuple[str, ...] = get_args(Weekday)
 
 
 class DataSettings(Section):
     """Where the observations come from and how they are read. What is left out is worked out from the files."""
 
-    files: Texts = Field([])
+    files: Texts = Field(default=[])
     """Files, folders or patterns such as "radar/*.nc". Each run reads what is new or changed in them."""
 
     variable: Text | None = None
@@ -61,7 +62,7 @@ class DataSettings(Section):
     accumulation: Literal["none", "daily", "running"] | None = None
     """Whether values are running totals: none; daily, restarting at 00 UTC; running, restarting when they fall."""
 
-    missing_values: Annotated[list[float], BeforeValidator(_as_list)] = Field([])
+    missing_values: Annotated[list[float], BeforeValidator(_as_list)] = Field(default=[])
     """Codes for a missing value, besides the usual ones such as -9999."""
 
     step: Length | None = None
@@ -76,7 +77,7 @@ class DataSettings(Section):
     aggregate: Length | None = None
     """A longer step to forecast at, such as "1 day". Rain and cases are summed; other values are averaged."""
 
-    provisional: int = Field(0, ge=0, le=1000)
+    provisional: int = Field(default=0, ge=0, le=1000)
     """How many of the newest periods are still incomplete. They count as unobserved until later ones arrive."""
 
     crs: Text | None = None
@@ -109,7 +110,7 @@ class DataSettings(Section):
     completeness_column: Text | None = None
     """A column with the share of expected reports received."""
 
-    complete_at: float = Field(0.8, gt=0, le=1)
+    complete_at: float = Field(default=0.8, gt=0, le=1)
     """A count is unobserved while that share is below this."""
 
 
@@ -122,10 +123,10 @@ class DistrictSettings(Section):
     id_property: Text | None = None
     """The property of the boundaries that holds the table's ids."""
 
-    ignore: Texts = Field([])
+    ignore: Texts = Field(default=[])
     """Places in the table to leave out."""
 
-    aliases: dict[str, Text] = Field({})
+    aliases: dict[str, Text] = Field(default={})
     """Other spellings, as "name in the table" = "name or id in the boundaries"."""
 
 
@@ -147,13 +148,13 @@ class SourceSettings(Section):
     every: Length | None = None
     """The time between files, or DHIS2's period: "1 day", "1 week", "1 month" and so on."""
 
-    revisit: int = Field(12, ge=0)
+    revisit: int = Field(default=12, ge=0)
     """How many of the newest files or periods each run checks for revisions."""
 
     data_element: str | None = None
     """The id of the DHIS2 data element or indicator."""
 
-    level: int = Field(2, ge=1, le=20)
+    level: int = Field(default=2, ge=1, le=20)
     """The level of the DHIS2 organisation units that are the districts."""
 
     @model_validator(mode="after")

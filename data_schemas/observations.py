@@ -13,6 +13,8 @@ from data_schemas.calendars import DAY, calendar_of, month_of, month_start, to_s
 from data_schemas.periods import Step, anchor_of
 
 GEOMETRY_CONTAINER = "district_geometry"
+LONGITUDE = {"standard_name": "longitude", "long_name": "longitude", "units": "degrees_east"}
+LATITUDE = {"standard_name": "latitude", "long_name": "latitude", "units": "degrees_north"}
 
 
 def variable_of(observations: xr.Dataset) -> str:
@@ -54,19 +56,21 @@ def check_observations(observations: xr.Dataset) -> None:
 
 
 def with_cf_geometry(dataset: xr.Dataset) -> xr.Dataset:
-    """The dataset with its shapely `geometry` as CF geometry variables (CF section 7.5), ready to be written."""
+    """The dataset with its shapely `geometry` as CF geometry variables (CF section 7.5), ready to be written.
+
+    Each district also gets the `lon` and `lat` of a point inside it. No data variable names the container in a
+    `geometry` attribute, because compliance-checker fails every polygon container so named: it demands that the
+    variable lie along the dimension of the nodes. Read the shapes with `cf_xarray.cf_to_shapely(ds, container=...)`.
+    """
     if "geometry" not in dataset.coords:
         return dataset
     import pyproj
     import shapely
 
     shapes = shapely.orient_polygons(dataset["geometry"].values)
-    polygons = shapely.get_parts(shapes)
-    rings, polygon_of = shapely.get_rings(polygons, return_index=True)
+    rings, polygon_of = shapely.get_rings(shapely.get_parts(shapes), return_index=True)
     nodes = shapely.get_coordinates(rings)
     inside = shapely.get_coordinates(shapely.point_on_surface(shapes))
-    east = {"units": "degrees_east", "standard_name": "longitude"}
-    north = {"units": "degrees_north", "standard_name": "latitude"}
     container = {
         "long_name": "district boundaries",
         "geometry_type": "polygon",
@@ -74,25 +78,18 @@ def with_cf_geometry(dataset: xr.Dataset) -> xr.Dataset:
         "node_count": "node_count",
         "part_node_count": "part_node_count",
         "interior_ring": "interior_ring",
-        "grid_mapping": "crs",
     }
     parts: dict[str, tuple] = {
         GEOMETRY_CONTAINER: ((), np.int32(0), container),
         "crs": ((), np.int32(0), pyproj.CRS(4326).to_cf()),
-        "node_lon": ("node", nodes[:, 0], {**east, "axis": "X"}),
-        "node_lat": ("node", nodes[:, 1], {**north, "axis": "Y"}),
+        "node_lon": ("node", nodes[:, 0], {"long_name": "longitude of a node", "units": "degrees_east", "axis": "X"}),
+        "node_lat": ("node", nodes[:, 1], {"long_name": "latitude of a node", "units": "degrees_north", "axis": "Y"}),
         "node_count": ("district", shapely.get_num_coordinates(shapes), {"long_name": "nodes in each district"}),
         "part_node_count": ("part", shapely.get_num_coordinates(rings), {"long_name": "nodes in each ring"}),
         "interior_ring": ("part", np.int32(np.diff(polygon_of, prepend=-1) == 0), {"long_name": "1 for a hole"}),
     }
-    dataset = dataset.drop_vars("geometry").copy()
-    for values in dataset.data_vars.values():
-        if "district" in values.dims:
-            values.attrs = {**values.attrs, "geometry": GEOMETRY_CONTAINER}
-    dataset = dataset.assign(parts).assign_coords(
-        lon=("district", inside[:, 0], {**east, "nodes": "node_lon"}),
-        lat=("district", inside[:, 1], {**north, "nodes": "node_lat"}),
-    )
-    for name in (*parts, "lon", "lat"):
+    dataset = dataset.drop_vars("geometry").assign(parts)
+    dataset = dataset.assign_coords(lon=("district", inside[:, 0], LONGITUDE), lat=("district", inside[:, 1], LATITUDE))
+    for name in parts:
         dataset[name].encoding.update(_FillValue=None, coordinates=None)
     return dataset

@@ -55,11 +55,26 @@ class Timeline:
         slots = self.slots(labels)
         span = f"{where}, from {spell(labels[0], self.calendar)} to {spell(labels[-1], self.calendar)}"
         check_limit("time slices", int(slots[-1] - slots[0]) + 1, span, "Look for a mistyped date.")
-        stray = np.abs(self.labels(slots) - labels) > (3 * DAY if self.step.months else 0)
+        stray = ~self.fits(labels)
         if stray.any():
             raise InputError(
                 f"{where}: the times are mostly {self.step} apart, but {spell(labels[stray][0], self.calendar)} is not "
                 f"on that step ({stray.sum()} of {len(labels)} are not). Correct it, or set data.step."
+            )
+
+    def fits(self, labels: np.ndarray) -> np.ndarray:
+        """Producers differ by a day or two on where the middle of a month is."""
+        return np.abs(self.labels(self.slots(labels)) - labels) <= (3 * DAY if self.step.months else 0)
+
+    def check_part(self, labels: np.ndarray, where: object, *, stated: bool) -> None:
+        """Refuse a file with another step than the rest: three hours' rain would pass for one hour's and a gap."""
+        gaps = np.diff(self.slots(labels))
+        if (gaps == 0).any():
+            raise InputError(f"{where} has several times within {self.step}. To sum them, set data.aggregate.")
+        if len(gaps) >= 3 and gaps.min() == gaps.max() > 1 and not stated:
+            raise InputError(
+                f"{where} has a step of {step_between(labels, self.calendar)} and the other files one of {self.step}. "
+                "Take it out, or set data.step if it merely has gaps."
             )
 
     def slots(self, labels: np.ndarray) -> np.ndarray:

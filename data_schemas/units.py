@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
+from functools import cache
+from typing import Any, Literal
 
 import numpy as np
 
@@ -40,6 +41,7 @@ class RainUnit:
     per: float | None = None
 
     @classmethod
+    @cache
     def parse(cls, text: str) -> "RainUnit":
         """Raises ValueError unless `text` is a depth or a mass of water per area, or a rate of either."""
         text = re.sub(r"\s*(of water equivalent|(/|per )\s*(time ?)?step)", "", text.strip().lower())
@@ -48,7 +50,7 @@ class RainUnit:
         from cf_xarray.units import units
 
         try:
-            quantity = units.Quantity(units.parse_expression(re.sub(r"/\s*(\d+)\s*([a-z]+)$", r"/(\1*\2)", text)))
+            quantity: Any = units.Quantity(units.parse_expression(re.sub(r"/\s*(\d+)\s*([a-z]+)$", r"/(\1*\2)", text)))
         except Exception as error:  # pint's parser fails in many ways.
             raise ValueError(text) from error
         if "[mass]" in quantity.dimensionality:

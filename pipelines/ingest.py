@@ -1,28 +1,27 @@
 """The ingest stage: poll the sources, read what is new, and store it as a snapshot."""
 
 import logging
+import time
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
+from data_schemas.calendars import EPOCH
 from data_schemas.errors import InputError
-from data_schemas.input_settings import Weekday
 from data_schemas.limits import check_limit
 from data_schemas.observations import check_observations, with_cf_geometry
-from data_schemas.periods import Step
-from data_schemas.settings import Settings
 from pipelines.ingest_report import describe
 from pipelines.project import Project
-from pipelines.readers.aggregation import aggregated
-from pipelines.readers.coordinate_systems import Region
-from pipelines.readers.inputs import find_inputs, is_grid, stamp_of
+from pipelines.readers.inputs import find_inputs, stamp_of
+from pipelines.readers.reader import read_inputs
 from pipelines.readers.reading import Findings, Reading
+from pipelines.sources.polling import poll
 from pipelines.store.files import NETCDF_LOCK, fingerprint, replacing
 from pipelines.store.layouts import layout_name, read_layout
-from pipelines.store.manifest import Form, Manifest, block_length
+from pipelines.store.manifest import FORMAT, Form, Manifest, block_length
 from pipelines.store.observations import ObservationStore
 
 log = logging.getLogger(__name__)
@@ -39,8 +38,12 @@ def ingest(project: Project) -> Ingested:
     """Bring the stored observations up to date with the inputs. If anything fails, they stay as they were."""
     store, settings = project.observations, project.settings
     with project.writing(), ExitStack() as cleanup:
-        fetched, boundaries = _poll(project)
+        fetched, boundaries = poll(project)
+        if settings.districts.file:
+            boundaries = project.directory / Path(settings.districts.file).expanduser()
         paths = [*find_inputs(project.directory, settings.data.files, besides=boundaries), *fetched]
+        if not paths:
+            raise InputError(f"{project.directory} has no input. Name files (data.files) or a server ([source]).")
         stamps = {path: stamp_of(path) for path in paths}
         inputs = fingerprint([[str(path), stamp] for path, stamp in stamps.items()])
         before = store.pointer()
@@ -53,7 +56,7 @@ def ingest(project: Project) -> Ingested:
         previous = None
         if base and same_way and before["memo"]:
             previous = before["memo"], read_layout(store.folder / "layouts" / base.form.layout)
-        reading = _read(project, stamps, boundaries, findings, cleanup, previous)
+        reading = read_inputs(project, stamps, boundaries, findings, cleanup, previous)
         with store.discarding_on_failure():
             manifest = _write(store, reading, base, paths[0])
             snapshot = store.save(manifest, reading.layout)
@@ -68,28 +71,25 @@ def ingest(project: Project) -> Ingested:
 
 def write_observations(project: Project, snapshot: str, path: Path) -> None:
     """One snapshot as a CF NetCDF file, streamed a block at a time."""
-    dataset = with_cf_geometry(project.observations.open(snapshot))
-    dataset.attrs.update(Conventions="CF-1.11", title="Fieldcast observations", history=f"snapshot {snapshot}")
-    for values in dataset.data_vars.values():
-        if set(dataset[dataset.attrs["variable"]].dims[1:]) <= set(values.dims) and values.dtype.kind == "f":
-            values.encoding.update(zlib=True, complevel=1, **({"grid_mapping": "crs"} if "crs" in dataset else {}))
-    for coordinate in dataset.coords.values():
-        coordinate.encoding["_FillValue"] = None
-    dataset["time"].attrs["units_metadata"] = "leap_seconds: none"
-    for name in ("time", "time_bounds"):
-        dataset[name].encoding.update(units="seconds since 1970-01-01", dtype="float64")
-    dataset = dataset.reset_coords("time_bounds")
-    dataset["time_bounds"].encoding["coordinates"] = None
     import dask
 
+    observations = project.observations.open(snapshot)
+    dataset = with_cf_geometry(observations).reset_coords(["time_bounds", *{"crs"} & set(observations.coords)])
+    dataset.attrs.update(Conventions="CF-1.11", title="Fieldcast observations", history=f"snapshot {snapshot}")
+    for name, values in dataset.variables.items():
+        if name in observations.data_vars:
+            values.encoding.update(zlib=True, complevel=1)
+            values.attrs.update({"grid_mapping": "crs"} if "crs" in dataset else {})
+        elif name in ("time", "time_bounds"):
+            values.encoding.update(_FillValue=None, units=EPOCH, dtype="float64")
+        elif values.dtype.kind in "OUT":  # cdo skips a variable whose coordinate is a netCDF-4 string.
+            values.encoding["dtype"] = "S1"
+        else:
+            values.encoding["_FillValue"] = None
+    if dataset["time"].dtype.kind == "M":
+        dataset["time"].attrs["units_metadata"] = "leap_seconds: none"
     with replacing(Path(path)) as partial, NETCDF_LOCK, dask.config.set(scheduler="synchronous"):
-        dataset.to_netcdf(partial, engine="netcdf4")
-
-
-def _poll(project: Project) -> tuple[list[Path], Path | None]:
-    """The files fetched from the source so far, and the boundaries to use."""
-    own = project.settings.districts.file
-    return [], project.directory / Path(own).expanduser() if own else None
+        dataset.to_netcdf(partial, engine="netcdf4", unlimited_dims=["time"])
 
 
 def _recipe(project: Project, boundaries: Path | None, settled: dict[str, Any]) -> str:
@@ -98,49 +98,12 @@ def _recipe(project: Project, boundaries: Path | None, settled: dict[str, Any]) 
     chosen = {
         f"{section}.{key}": value
         for section in ("data", "districts")
-        for key, value in getattr(settings, section).model_dump(mode="json", exclude={"files"}).items()
+        for key, value in getattr(settings, section).model_dump(mode="json").items()
         if value is not None
     }
     outlines = [boundaries, project.directory / settings.data.crop if isinstance(settings.data.crop, str) else None]
-    parts = [part for path in outlines if path for part in path.parent.glob("*") if part.stem == path.stem]
-    return fingerprint(
-        [{**settled, **chosen}, settings.data.files, [stamp_of(part) for part in sorted(parts) if part.is_file()]]
-    )
-
-
-def _read(
-    project: Project,
-    stamps: dict[Path, str],
-    boundaries: Path | None,
-    findings: Findings,
-    cleanup: ExitStack,
-    previous: Any,
-) -> Reading:
-    settings: Settings = project.settings
-    data = settings.data
-    grids = [path for path in stamps if is_grid(path)]
-    if not stamps:
-        raise InputError(f"{project.directory} has no input yet. Name files in data.files, or check [source].")
-    if 0 < len(grids) < len(stamps):
-        table = next(path for path in stamps if not is_grid(path))
-        raise InputError(f"{grids[0]} is a grid and {table} is a table. A project reads one kind: narrow data.files.")
-    region = Region.to_keep(data, project.directory)
-    if grids:
-        from pipelines.readers.grids.reader import read_grids
-
-        if boundaries:
-            raise InputError(f"{boundaries}: districts go with a table. To cut a grid to them, set data.crop instead.")
-        reading = read_grids(stamps, data, region, findings, cleanup, previous)
-    else:
-        from pipelines.readers.tables.reader import read_tables
-
-        reading = read_tables(list(stamps), settings, boundaries, region, findings)
-    if data.provisional:
-        findings.note(f"The newest {data.provisional} periods are provisional and left out (data.provisional).")
-        reading = replace(reading, last=reading.last - data.provisional)
-    if data.aggregate and reading.last >= reading.first:
-        reading = aggregated(reading, Step.parse(data.aggregate), get_args(Weekday).index(data.week_start or "monday"))
-    return reading
+    parts = [path.with_suffix(suffix) for path in outlines if path for suffix in (path.suffix, ".dbf", ".prj")]
+    return fingerprint([FORMAT, {**settled, **chosen}, [stamp_of(part) for part in parts if part.exists()]])
 
 
 def _write(store: ObservationStore, reading: Reading, base: Manifest | None, where: Path) -> Manifest:
@@ -157,9 +120,13 @@ def _write(store: ObservationStore, reading: Reading, base: Manifest | None, whe
         blocks = dict(base.blocks)
         if reading.stale is not None:
             slots = slots[np.isin(slots, reading.stale) | (slots > base.last)]
-    segments = store.segments(form)
+    segments, told = store.segments(form), time.monotonic()
     for some in np.split(slots, np.flatnonzero(np.diff(slots // length)) + 1) if len(slots) else ():
-        log.debug("Reading from %s", reading.timeline.spell(some[0]))
+        if time.monotonic() > told + 5:
+            log.info(
+                "Stored up to %s, %.0f%% of the way", reading.timeline.spell(some[0]), 100 * (slots < some[0]).mean()
+            )
+            told = time.monotonic()
         values = {name: array.astype(dtypes[name], copy=False) for name, array in reading.read(some).items()}
         number = int(some[0] // length)
         if block := segments.update(blocks.pop(number, None), some, values):

@@ -86,9 +86,11 @@ def _thresholds(observations: xr.Dataset) -> list[float]:
     every = min(stride, field.sizes["time"])
     values = field[::every].compute(scheduler="synchronous").values.ravel()[:: math.ceil(stride / every)]
     amounts = field.name in ("precipitation", "cases")
-    values = values[values > 0] if amounts else values[np.isfinite(values)]
+    # Drizzle below 0.1 mm in an hour or more is not rain to anyone.
+    least = 0.1 * min(1, 24 * step_of(observations).days) if field.name == "precipitation" else 0
+    values = values[values > least] if amounts else values[np.isfinite(values)]
     if not len(values):
-        return [0.0] if amounts else []
+        return [float(f"{least:.1g}")] if amounts else []
     levels = np.quantile(values.astype(float), [0.5, 0.9, 0.99])
     if not amounts:
         digits = 1 - math.ceil(math.log10(levels[-1] - levels[0] or 1))

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from data_schemas.calendars import DAY
+from data_schemas.periods import Step
 
 Accumulation = Literal["none", "daily", "running"]
 
@@ -18,32 +19,40 @@ EXPLANATIONS = {
 }
 
 
-def detect_accumulation(pairs: Iterable[tuple[np.ndarray, np.ndarray, int]], noise: float) -> Accumulation:
+def detect_accumulation(
+    pairs: Iterable[tuple[np.ndarray, np.ndarray, int]], step: Step, noise: float
+) -> Accumulation | None:
     """Judge from consecutive slices, given as (before, after, the second at which the latter's interval starts).
 
     Where it has rained, an amount is about as likely to fall as to rise. A total falls only when it restarts.
+    None means that there was too little rain to tell.
     """
-    wet = fallen = steps = restarts = midnight_holds = 0
-    rises: set[float] = set()
+    wet = steps = falls = rises = midnights = midnight_falls = 0
+    least, most = np.inf, -np.inf
     for before, after, start in pairs:
         change = (after - before)[before > 10 * noise]
         change = change[np.isfinite(change)]
-        falls = int((change < -noise).sum())
         if not change.size:
             continue
-        if start % DAY == 0:
-            restarts, midnight_holds = restarts + (falls > 0), midnight_holds + (falls == 0)
-        steps, wet = steps + 1, wet + change.size
-        fallen += falls > 0.001 * change.size
-        if len(rises) < 4:
-            rises.update(np.round(change[change > -noise][:1000], 3).tolist())
-        if steps >= 400 or (fallen - restarts >= 6 and fallen - restarts > 0.25 * steps):
+        fell = bool((change < -noise).mean() > 0.001)
+        if start % DAY == 0 and step.days < 1:
+            midnights, midnight_falls = midnights + 1, midnight_falls + fell
+            continue
+        steps, falls, rises, wet = steps + 1, falls + fell, rises + bool(change.max() > noise), wet + change.size
+        least, most = min(least, change.min()), max(most, change.max())
+        if falls >= 6 and falls > 0.25 * steps:
+            return "none"
+        if steps >= 400:
             break
-    if steps < 4 or wet < 30 or len(rises) < 4:  # A constant or an even ramp proves nothing.
-        return "none"
-    if restarts and fallen <= restarts and restarts >= midnight_holds and steps >= 3 * restarts:
+    # Rain can grow everywhere for some months as its season starts.
+    if steps < (4 if step.days < 1 else 20) or wet < 30:
+        return None
+    if midnight_falls and 2 * midnight_falls >= midnights and falls <= 0.02 * steps:
         return "daily"
-    return "running" if fallen <= 0.1 * steps or (wet >= 20 * steps and fallen <= 0.2 * steps) else "none"
+    if falls > (0.2 if wet >= 20 * steps else 0.1) * steps:
+        return "none"
+    # A constant, or an even ramp, proves nothing.
+    return "running" if rises >= 3 and (falls or most - least > 2 * noise) else None
 
 
 def amounts_between(

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import stat
 from pathlib import Path
 
 from data_schemas.errors import InputError
@@ -19,12 +20,12 @@ TABLE_FORMATS = {
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
     ".json": "json",
 }
+_FORMATS = GRID_FORMATS | TABLE_FORMATS
 
 
 def format_of(path: Path) -> str | None:
-    if any((path / marker).exists() for marker in ("zarr.json", ".zgroup")):
-        return "zarr"
-    return (GRID_FORMATS | TABLE_FORMATS).get(Path(path.name.lower().removesuffix(".gz")).suffix)
+    named = _FORMATS.get(f".{path.name.lower().removesuffix('.gz').rpartition('.')[2]}")
+    return named or ("zarr" if any((path / marker).exists() for marker in ("zarr.json", ".zgroup")) else None)
 
 
 def is_grid(path: Path) -> bool:
@@ -38,7 +39,7 @@ def find_inputs(directory: Path, patterns: list[str], *, besides: Path | None = 
         path = directory / Path(pattern).expanduser()
         if path.exists() and (not path.is_dir() or format_of(path) == "zarr"):
             if format_of(path) is None:
-                known = " ".join(GRID_FORMATS | TABLE_FORMATS)
+                known = " ".join(_FORMATS)
                 raise InputError(f"{path}: Fieldcast does not know this kind of file. Save it as one of: {known}")
             found[path] = None
             continue
@@ -53,6 +54,8 @@ def find_inputs(directory: Path, patterns: list[str], *, besides: Path | None = 
         ]
         stores = tuple(f"{match}{os.sep}" for match in usable if format_of(match) == "zarr")
         usable = [match for match in usable if not str(match).startswith(stores)]
+        if path.is_dir():  # Beside grids, a text file is a note on them.
+            usable = list(filter(is_grid, usable)) or usable
         if not usable:
             fault = "holds no grid or table" if path.is_dir() else "matches no file" if "*" in pattern else None
             raise InputError(f"{path} {fault or 'does not exist'}. Check the path (data.files in fieldcast.toml).")
@@ -63,6 +66,6 @@ def find_inputs(directory: Path, patterns: list[str], *, besides: Path | None = 
 def stamp_of(path: Path) -> str:
     """Changes whenever the file, or anything in a Zarr store, is written to."""
     status = path.stat()
-    if path.is_dir():
+    if stat.S_ISDIR(status.st_mode):
         return fingerprint([stamp_of(part) for part in sorted(path.iterdir())])
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"

@@ -11,6 +11,8 @@ import xarray as xr
 from data_schemas.timeline import Timeline
 from data_schemas.units import ATTRIBUTES, Kind
 
+KEPT = ("units", "long_name", "standard_name")
+
 
 @dataclass
 class Findings:
@@ -61,8 +63,9 @@ def described(kind: Kind, name: str, attributes: dict[str, Any]) -> tuple[str, d
     """The name and CF attributes under which a variable is stored."""
     if kind != "other":
         return kind, ATTRIBUTES[kind]
-    kept = {key: str(attributes[key]) for key in ("units", "long_name", "standard_name") if key in attributes}
-    kept = {key: value for key, value in kept.items() if value != "unknown"}
+    kept = {
+        key: text for key, text in attributes.items() if key in KEPT and isinstance(text, str) and text != "unknown"
+    }
     safe = "_".join("".join(c if c.isascii() and c.isalnum() else " " for c in name).split())
     return safe if safe[:1].isalpha() else f"value_{safe}".strip("_"), {"long_name": name, **kept}
 

@@ -15,7 +15,8 @@ def layout_name(layout: xr.Dataset) -> str:
     for name, variable in _storable(layout).variables.items():
         values = variable.values
         content = repr(values.tolist()).encode() if values.dtype.kind in "OUT" else values.tobytes()
-        parts[name] = [variable.dims, repr(sorted(variable.attrs.items())), hashlib.sha256(content).hexdigest()]
+        attributes = {key: np.ravel(value).tolist() for key, value in variable.attrs.items()}  # As netCDF keeps them.
+        parts[name] = [variable.dims, attributes, hashlib.sha256(content).hexdigest()]
     return f"{fingerprint(parts)}.nc"
 
 

@@ -92,9 +92,8 @@ class Archive:
         """The slices on the common grid, and how far packing may have moved their values."""
         layout = file.layout.rename({a: b for a, b in zip(file.space, self.space, strict=True) if a != b})
         flips = flips_onto(layout, self.layout, self.space)
-        if flips is None or file.times.calendar != self.timeline.calendar:
-            what = "grid" if flips is None else "calendar"
-            raise InputError(f"{file.path} is on another {what} than the other files. Convert it, or take it out.")
+        if flips is None:
+            raise InputError(f"{file.path} is on another grid than the other files. Regrid it, or take it out.")
         raw = file.read(covariate or file.name, positions)[(slice(None), *flips)]
         step = self.timeline.step
         if covariate or not self.rain:

@@ -17,7 +17,8 @@ from pipelines.readers.reading import listing
 from pipelines.readers.unpacking import unpack
 
 # These are local to NOAA's MRMS, so ecCodes has no name for them. The key is (discipline, category, number).
-MRMS_PRODUCTS = {(209, 6, 1): ("PrecipRate", "mm h-1")}
+MRMS_PRODUCTS: dict[tuple, tuple[str, str]] = {(209, 6, 1): ("PrecipRate", "mm h-1")}
+NAMELESS = ("band_data", "unknown", "Band1", "__xarray_dataarray_variable__")
 GRIB_KEYS = ["discipline", "parameterCategory", "parameterNumber"]
 
 
@@ -43,7 +44,7 @@ def open_dataset(path: Path, cleanup: ExitStack) -> xr.Dataset:
     cleanup.callback(dataset.close)
     for name, values in list(dataset.data_vars.items()):
         if product := MRMS_PRODUCTS.get(tuple(values.attrs.get(f"GRIB_{key}") for key in GRIB_KEYS)):
-            dataset = dataset.drop_vars(name).assign({product[0]: values.assign_attrs(units=product[1])})
+            dataset = dataset.drop_vars([name]).assign({product[0]: values.assign_attrs(units=product[1])})
     return dataset
 
 
@@ -65,7 +66,7 @@ def _check_whole(source: Path, path: Path) -> None:
         if not file.data_model.startswith("NETCDF3"):
             return
         # The header holds at least the names and the attributes.
-        parts = [file, *file.variables.values()]
+        parts: list = [file, *file.variables.values()]
         header = sum(12 + len(key) for part in parts for key in part.ncattrs()) + 24 * len(parts)
         values = sum(math.prod(part.shape) * part.dtype.itemsize for part in file.variables.values())
     if source.stat().st_size < header + values:
@@ -83,7 +84,7 @@ def choose_variable(dataset: xr.Dataset, wanted: str | None, path: Path) -> str:
     rain = [name for name in fields if is_rain(dataset[name])]
     if wanted:
         named = [name for name in fields if name == wanted] or [n for n in fields if n.lower() == wanted.lower()]
-        nameless = fields in (["band_data"], ["unknown"])
+        nameless = len(fields) == 1 and fields[0] in NAMELESS
         if chosen := named or (fields if nameless else rain if wanted == "precipitation" and len(rain) == 1 else []):
             return chosen[0]
         raise InputError(f'{path} has no grid "{wanted}". It has {listing(fields) or "none"}. Set --variable.')

@@ -25,7 +25,7 @@ class GridFile:
             self.name = choose_variable(self.dataset, data.variable, path)
             self.layout, self.space = read_layout(self.dataset, self.name, path, data.crs)
             self.times = read_times(self.dataset, self.name, self.space, path, data)
-            self.inside = None
+            self.inside: np.ndarray | None = None
             if region:
                 self._crop(region)
             self.varying = [self.name]

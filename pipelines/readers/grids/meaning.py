@@ -6,16 +6,18 @@ from data_schemas.errors import InputError
 from data_schemas.input_settings import DataSettings
 from data_schemas.periods import Step
 from data_schemas.units import Kind, RainUnit
-from pipelines.readers.grids.files import is_rain
+from pipelines.readers.grids.files import NAMELESS, is_rain
 from pipelines.readers.grids.grid_file import GridFile
 from pipelines.readers.reading import Findings
 
 
 def kind_of(file: GridFile, data: DataSettings) -> Kind:
     """A band with no name is taken for rain, unless its unit says otherwise."""
+    if data.kind == "cases":
+        raise InputError(f'{file.path} is a grid, and cases come as a table. Set data.kind to "other".')
     if data.kind or is_rain(file.field):
         return data.kind or "precipitation"
-    if file.name not in ("band_data", "unknown") or data.variable not in (None, file.name, "precipitation"):
+    if file.name not in NAMELESS or data.variable not in (None, file.name, "precipitation"):
         return "other"
     try:
         RainUnit.parse(data.units or stated_units(file) or "mm")
@@ -37,6 +39,8 @@ def rain_unit(file: GridFile, data: DataSettings, step: Step | None, findings: F
     elif not data.units and units == "m" and step and step.months and _daily_means(file):
         findings.note('ERA5 monthly means say "m" for metres a day, and are read so (data.units).')
         units = "m day-1"
+    elif not data.units and units != "mm":
+        findings.note(f'"{file.name}" is converted from {units} to mm per step (data.units).')
     try:
         return RainUnit.parse(units)
     except ValueError:

@@ -9,10 +9,9 @@ import xarray as xr
 
 from data_schemas.errors import InputError
 from data_schemas.limits import check_limit
+from data_schemas.observations import LATITUDE, LONGITUDE
 from pipelines.readers.coordinate_systems import Region, stated_crs, to_degrees
 
-LONGITUDE = {"standard_name": "longitude", "long_name": "longitude", "units": "degrees_east"}
-LATITUDE = {"standard_name": "latitude", "long_name": "latitude", "units": "degrees_north"}
 NAMES = {
     "longitude": ("lon", "longitude", "long", "xlong", "nav_lon"),
     "latitude": ("lat", "latitude", "xlat", "nav_lat"),
@@ -29,9 +28,9 @@ def _find(dataset: xr.Dataset, name: str, role: str) -> xr.DataArray | None:
     for key in [*declared, *(key for key in dataset.variables if str(key).lower() in NAMES[role])]:
         found = dataset[key]
         rotated = role.islower() and str(found.attrs.get("standard_name")).startswith("grid_")
-        if 0 < found.ndim <= (2 if role.islower() else 1) and set(found.dims) <= set(dataset[name].dims):
-            if not rotated:
-                return found
+        spatial = 0 < found.ndim <= (2 if role.islower() else 1) and set(found.dims) <= set(dataset[name].dims)
+        if spatial and not rotated:
+            return found
     return None
 
 

@@ -31,7 +31,7 @@ def parse_dates(texts: pd.Series, order: str | None) -> tuple[np.ndarray, str | 
         )
         for name, day, month in (("day-first", 0, 1), ("month-first", 1, 0))
     }
-    if order is None and np.array_equal(*readings.values(), equal_nan=True):
+    if order is None and np.array_equal(readings["day-first"], readings["month-first"], equal_nan=True):
         return readings["day-first"], None
     order = order or _regular_reading(readings, texts[numeric].iloc[0])
     return readings[order], order

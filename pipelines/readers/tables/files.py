@@ -1,13 +1,14 @@
-"""Reading a file into tables of text, and finding the header among titles and notes."""
+"""Reading a file into tables of text."""
 
 import csv
 import io
 import json
 from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 
@@ -15,11 +16,11 @@ from data_schemas.errors import InputError
 from data_schemas.limits import check_limit
 from pipelines.readers.inputs import format_of
 from pipelines.readers.tables.dhis2_json import dhis2_frame
+from pipelines.readers.tables.header import HEAD, NoRowsError, below_header
 from pipelines.readers.tables.table import Table, as_text
 from pipelines.readers.unpacking import SPLIT, check_archive, refusing_damage, unpacked_bytes
 
 SEPARATORS = "\t;,|"
-HEAD = 200
 
 
 def read_table_file(path: Path) -> list[Table]:
@@ -51,17 +52,21 @@ def _delimited(path: Path) -> Table:
         raise InputError(f"{path} is empty, or has no columns. Separate them with commas, semicolons or tabs.")
     check_limit("columns", width, path, "Use one row for each place and period.")
     check_limit("values in a table", width * content.count(b"\n"), path, SPLIT)
-    frame = pd.read_csv(
-        io.BytesIO(content),
-        sep=separator,
-        names=range(width),
-        index_col=False,
-        dtype="category",
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    )
-    return _below_header(str(path), frame, separator)
+    options = {"dtype": "category", "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
+    try:
+        frame = pd.read_csv(io.BytesIO(content), sep=separator, names=range(width), **options)
+    except pd.errors.ParserError as error:
+        reason = str(error).rpartition("C error: ")[2].strip()
+        raise InputError(
+            f"{path}: {reason}. Put quotes round any value that holds {separator!r}, and close them."
+        ) from None
+    table = below_header(str(path), frame, separator)
+    # A file that is still being written ends without a line end, and with fewer cells than the row before.
+    tail = [
+        len(row)
+        for row in csv.reader(content[-(2**16) :].decode(errors="replace").splitlines()[-2:], delimiter=separator)
+    ]
+    return replace(table, cut_short=len(frame)) if content[-1] not in b"\r\n" and tail[-1] < tail[0] else table
 
 
 def _workbook(path: Path) -> list[Table]:
@@ -75,7 +80,8 @@ def _workbook(path: Path) -> list[Table]:
             check_limit("values in a table", sheet.total_height * sheet.total_width, path, SPLIT)
             if sheet.height > 1 and sheet.width > 1:
                 frame = pd.DataFrame(sheet.to_python(skip_empty_area=False), dtype=object)
-                tables.append(_below_header(f'{path}, sheet "{name}"', frame, None))
+                with suppress(NoRowsError):
+                    tables.append(below_header(f'{path}, sheet "{name}"', frame, None))
     if not tables:
         raise InputError(f"{path} has no sheet with a table. Check that it is the right file.")
     return tables
@@ -94,38 +100,3 @@ def _parquet(path: Path) -> pd.DataFrame:
 def _named(source: str, frame: pd.DataFrame) -> Table:
     cells = {str(name).strip(): as_text(frame[name]) for name in frame}
     return Table(source, pd.DataFrame(cells, index=pd.RangeIndex(1, len(frame) + 1)))
-
-
-def _below_header(source: str, frame: pd.DataFrame, separator: str | None) -> Table:
-    cells = pd.DataFrame({name: as_text(frame[name]) for name in frame}, index=pd.RangeIndex(1, len(frame) + 1))
-    filled = np.zeros(len(cells), int)
-    for name in cells:
-        filled += (cells[name] != "").to_numpy()
-    if (filled > 1).sum() < 2:
-        raise InputError(f"{source} has no rows of data under a header. Check that it is the right file.")
-    # A title fills fewer cells than the rows of data do. A header may leave the one over an index empty.
-    usual = np.median(filled[filled > 1][:HEAD])
-    row = int(np.argmax(filled >= max(2, usual - 1)))
-    while filled[row] < usual and row + 2 < len(cells) and _is_header(cells.iloc[row + 1], usual):
-        row += 1
-    names = cells.iloc[row].tolist()
-    repeated = np.logical_and.reduce([(cells[key] == name).to_numpy() for key, name in zip(cells, names, strict=True)])
-    table = Table(source, cells, separator).rows((np.arange(len(cells)) > row) & (filled > 0) & ~repeated)
-    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise InputError(f'{source}, row {row + 1}: two columns are headed "{twice[0]}". Rename or remove one.')
-    for key, name in zip(cells, names, strict=True):
-        spilled = (table.cells[key] != "").to_numpy()
-        if not name and any(names[:key]) and not any(names[key:]) and spilled.any():
-            raise InputError(
-                f"{source}, row {table.cells.index[spilled.argmax()]} has more cells than the header in row {row + 1}. "
-                f"Name every column, and put quotes round any value that holds {separator or 'a separator'}"
-            )
-    # An unnamed first column is an index, of periods or places if not of row numbers.
-    names[0] = names[0] or "(first column)"
-    named = {name: table.cells[key] for key, name in zip(cells, names, strict=True) if name}
-    return Table(source, pd.DataFrame(named), separator)
-
-
-def _is_header(row: pd.Series, usual: float) -> bool:
-    texts = [text for text in row.tolist() if text]
-    return len(texts) >= usual and not any(text[0].isdigit() for text in texts)

@@ -1,22 +1,24 @@
 """What the heading of a column says about its role."""
 
 import re
+from collections.abc import Iterable
 
 from pipelines.readers.spelling import words
 
 # Each pattern is matched against the whole heading, in lower case and without accents, spaces or punctuation.
 # Within a role, an earlier pattern is preferred.
+_STATION = "(station|gauge|gage|posto|estacao|estacion)s?"
 _AREA = (
-    "(district|distrito|station|gauge|gage|site|posto|estacao|estacion|location|place|area|municipality|municipio|"
-    "county|kreis|commune|lga|province|provincia|department|state|uf|region|zone|city|facility|country|"
-    r"organi[sz]ation(al)?unit|orgunit|ou|adm(in)?\d?)s?"
+    "(district|distrito|area|municipality|municipio|county|kreis|commune|lga|province|provincia|department|state|uf|"
+    r"region|zone|country|organi[sz]ation(al)?unit|orgunit|ou|adm(in)?\d?)s?"
 )
+_PLACE = f"({_STATION}|{_AREA}|(site|location|place|city|facility)s?)"
 ROLES = {
     "period": [
         "(period|week|month)(start|starting|beginning)(date)?|(calendar)?startdate",
-        "period(id|code|o|e)?|timeperiod|pe|isoweek|(year|epi)(week|month)",
+        "period(id|code|o|e)?|timeperiod|isoweek|(year|epi)(week|month)",
         "(date|valid|obs)?time(stamp)?(utc)?|date|data|datum|fecha|day|ds",
-        "(period|week|month)(end|ending)(date)?|(target|calendar)?enddate|periodname|week|month",
+        "(period|week|month)(end|ending)(date)?|(target|calendar)?enddate|periodname|week|month|pe",
     ],
     "year": ["(epi|iso|mmwr|calendar|report)?(year|yr)|yyyy|anos?|anio|annee|jahr"],
     "month": ["month(num|number|no|name)?|mon|mo|mes|meses|mois|monat"],
@@ -29,11 +31,13 @@ ROLES = {
     "minute": ["minute"],
     "about time": [".*(date|timestamp)|date.*|period.*|doy|dayofyear|weekday|season|timeindex|t"],
     "place": [
-        f"{_AREA}(id|code|pcode|uid|no|number|key)|(id|code?|codigo){_AREA}|geo(id|code)|fips|ags|ou|orgunit",
-        f"{_AREA}|id|code|uid",
-        f"{_AREA}name|name{_AREA}|name|nome|nombre|nom",
+        f"{_PLACE}(id|code|pcode|uid|no|number|key)|(id|code?|codigo){_PLACE}|geo(id|code)|fips|ags|ou|orgunit",
+        f"{_PLACE}|id|code|uid",
+        f"{_PLACE}name|name{_PLACE}|name|nome|nombre|nom",
     ],
-    "name": [f"{_AREA}name|name{_AREA}|name|nome|nombre|nom", _AREA],
+    "station": [f"{_STATION}(id|code|no|number)", _STATION, f"{_STATION}name"],
+    "area": [f"{_AREA}(id|code|pcode|uid|name)?|geo(id|code)|fips|ags"],
+    "name": [f"{_PLACE}name|name{_PLACE}|name|nome|nombre|nom", _PLACE],
     "level": [r"orgunitlevel\d+"],
     "lon": ["(station|gauge)?(lon|long|lng|longitude|longitud)(deg|dd|e)?"],
     "lat": ["(station|gauge)?(lat|latitude|latitud)(deg|dd|n)?"],
@@ -49,7 +53,7 @@ ROLES = {
 }
 _TOTAL = re.compile(
     r"((grand|sub|national|country|regional|overall) ?)?(totals?|totale|totaal|totais|totales)( general| geral)?"
-    r"|(sub ?)?total .+|.+ (sub ?)?total|sum|summe|soma|gesamt|insgesamt|overall|national|nationwide|all( \w+s)?"
+    rf"|(sub ?)?total .+|.+ (sub ?)?total|sum|summe|gesamt|insgesamt|overall|national|nationwide|all( {_AREA})?"
 )
 
 
@@ -58,6 +62,10 @@ def having(columns: list[str], role: str) -> list[str]:
     keys = {column: "".join(words(column)) for column in columns}
     found = [column for pattern in ROLES[role] for column in columns if re.fullmatch(pattern, keys[column])]
     return list(dict.fromkeys(found))
+
+
+def having_any(columns: list[str], roles: Iterable[str]) -> list[str]:
+    return [column for role in roles for column in having(columns, role)]
 
 
 def first_having(columns: list[str], role: str) -> str | None:

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from pipelines.readers.tables.headings import having_any
 from pipelines.readers.tables.table import Table
 
-MISSING = ["", "na", "n/a", "n.a.", "nan", "null", "none", "missing", "nd", "#n/a", "<na>", "\\n", ".", "..", "..."]
+MISSING = ["", "na", "n/a", "n.a.", "nan", "null", "none", "missing", "nd", "<na>", "\\n", ".", "..", "..."]
+MISSING += ["#n/a", "#div/0!", "#value!", "#ref!", "#num!"]
 DASHES = ["-", "--", "\u2013", "\u2014"]
 _NUMBER = r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?"
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:\{0}\d{{2,3}})*\{0}\d{{3}}"
@@ -13,7 +15,7 @@ _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:\{0}\d{{2,3}})*\{0}\d{{3}}"
 
 def tidied(table: Table, column: str) -> pd.Series:
     """The distinct texts in lower case, without the spaces or apostrophes that group thousands."""
-    texts = table.distinct(column).str.lower().str.replace("\u2212", "-")
+    texts = table.distinct(column).str.normalize("NFKC").str.lower().str.replace("\u2212", "-")
     grouped = texts.str.fullmatch("[-+]?\\d{1,3}([ '\u2019]\\d{3})+([.,]\\d+)?")
     return texts.mask(grouped, texts.str.replace("[ '\u2019]", "", regex=True))
 
@@ -24,6 +26,15 @@ def is_numeric(table: Table, column: str) -> bool:
     filled = table.spread(column, ~texts.isin([*MISSING, *DASHES]))
     numbers = table.spread(column, texts.str.fullmatch(f"(< ?)?{_NUMBER} ?%?"))
     return bool(numbers.sum() > 0.5 * filled.sum())
+
+
+def is_row_number(table: Table, column: str) -> bool:
+    """Under whatever heading: 0 or 1 and upwards, one to a row."""
+    texts = table.distinct(column)
+    if len(texts) != len(table.cells) or len(texts) < 3 or not texts.str.fullmatch("[0-9]{1,9}").all():
+        return False
+    numbers = table.spread(column, texts.astype(int))
+    return bool(numbers[0] <= 1 and (np.diff(numbers) == 1).all()) and not having_any([column], ("cases", "value"))
 
 
 def parse_numbers(
@@ -66,14 +77,14 @@ def _decimal_mark(table: Table, column: str, texts: pd.Series, whole: bool) -> s
     if mark := _evident_mark(texts):
         return mark
     used = "," if texts.str.contains(",").any() else "."
-    if used == "." and table.separator is None:
-        return "."
     if whole and texts[marked].str.endswith("000").all() and marked[texts != "0"].all():
         return used
     others = {_evident_mark(tidied(table, other)) for other in table.columns if other != column} - {None}
     if whole:
         if others == ({".", ","} - {used}) or (used == "," and table.separator in (",", None)):
             return "." if used == "," else ","
+    elif used == "." and table.separator is None:
+        return used
     elif len(others) == 1:
         return str(others.pop())
     elif used == "." or table.separator == ";":

@@ -11,8 +11,8 @@ from data_schemas.input_settings import DataSettings
 from data_schemas.limits import check_limit
 from data_schemas.periods import Step
 from data_schemas.timeline import Timeline
-from pipelines.readers.reading import Findings
-from pipelines.readers.tables.records import Records
+from pipelines.readers.reading import Findings, listing
+from pipelines.readers.tables.records import UNNAMED, Records
 
 
 @dataclass(frozen=True)
@@ -69,9 +69,11 @@ def assemble(
     offset = int(stored.slots(own.bounds(np.array([0]))[:, 0])[0]) if own != stored else 0
     known = pd.concat([records.places for records in tables])
     places = known.groupby(known.index.map(ids), sort=False).first()
+    _check_positions(known, ids, tables[0].table.source)
     slots = []
     for records in tables:
         codes, labels = pd.factorize(records.seconds)
+        own.check_part(np.sort(labels), records.table.source, stated=bool(data.step or records.step))
         slots.append(own.slots(labels)[codes] + offset)
     first, last = min(int(each.min()) for each in slots), max(int(each.max()) for each in slots)
     names = list(dict.fromkeys(name for records in tables for name in records.covariates))
@@ -89,7 +91,9 @@ def assemble(
         present.flat[cells] = True
         known_now = np.isfinite(records.values)
         earlier = values.flat[cells[known_now]]
-        findings.count("Values revised by a later file", (np.abs(earlier - records.values[known_now]) > 0).sum())
+        revised = np.abs(earlier - records.values[known_now]) > 0
+        _check_revision(records, tables, revised[np.isfinite(earlier)])
+        findings.count("Values revised by a later file", revised.sum())
         for target, source in [(values, records.values), *((covariates[n], v) for n, v in records.covariates.items())]:
             target.flat[cells[np.isfinite(source)]] = source[np.isfinite(source)]
     _settle_absent(values, present, tables[0], data, findings)
@@ -104,13 +108,37 @@ def _check_repeats(records: Records, cells: np.ndarray, axis: Timeline, slots: n
     if len(conflicts):
         one, other = rows[conflicts[0] : conflicts[0] + 2]
         lines = records.table.cells.index
+        place = records.places.index[records.place[one]]
         raise InputError(
-            f'{records.table.source}, rows {lines[one]} and {lines[other]}: "{records.places.index[records.place[one]]}" '
+            f'{records.table.source}, rows {lines[one]} and {lines[other]}: "{place}" '
             f"has both {records.values[one]:.10g} and {records.values[other]:.10g} for {axis.spell(slots[one])} "
             f"({len(conflicts):,} such conflicts). Keep one row for each place and period, summing any that are split "
             "by age or sex; if they are different places, name the column that tells them apart in data.place_column."
         )
     findings.count("Repeated rows read once", repeated.sum())
+
+
+def _check_revision(records: Records, tables: list[Records], revised: np.ndarray) -> None:
+    """Sheets of one workbook, or tables that name no place, may well be about different things."""
+    sheets = sum(other.path == records.path for other in tables)
+    unnamed = records.places.index.tolist() == [UNNAMED]
+    if revised.any() and (sheets > 1 or unnamed) and revised.mean() > 0.5:
+        raise InputError(
+            f"{records.table.source} and another table give different values for the same places and periods. "
+            "Add a column that names each row's place, or keep only the table that you want."
+        )
+
+
+def _check_positions(known: pd.DataFrame, ids: dict[str, str], source: str) -> None:
+    """Two networks may use one id. A gauge that is moved stays within some 10 km."""
+    if "lon" in known:
+        positions = known[["lon", "lat"]].groupby(known.index.map(ids))
+        moved = (positions.max() - positions.min()).max(axis=1) > 0.1
+        if moved.any():
+            raise InputError(
+                f"{source} and the other tables put {listing(moved.index[moved])} in different places. "
+                "Give each gauge its own id."
+            )
 
 
 def _settle_absent(

@@ -3,18 +3,17 @@
 import re
 from dataclasses import dataclass, field
 from datetime import date
-from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from data_schemas.calendars import DAY, STANDARD, month_start
-from data_schemas.input_settings import DataSettings, Weekday
+from data_schemas.input_settings import WEEKDAYS, DataSettings
 from data_schemas.periods import WEEK, Step, step_between
 from pipelines.readers.spelling import words
 from pipelines.readers.tables.dates import parse_dates
 
-WEEKDAYS = get_args(Weekday)
+CUSTOMARY = ["monday", "sunday"]
 _MONTH_NAMES = (
     "january janvier janeiro enero januar,february fevrier fevereiro febrero februar,march mars marco marzo marz,"
     "april avril abril,may mai maio mayo,june juin junho junio juni,july juillet julho julio juli,"
@@ -56,7 +55,7 @@ def parse_periods(texts: pd.Series, data: DataSettings, *, weekly: bool = False)
         seconds, order = parse_dates(pd.concat([ranges[0], ranges[1]], ignore_index=True).fillna(""), data.date_order)
         starts, ends = np.split(seconds, 2)
         first = np.nanargmin(starts - ends) if (ends >= starts).any() else None
-        step = None if first is None else step_between(np.int64([starts[first], ends[first] + DAY]), STANDARD)
+        step = None if first is None else step_between(np.array([starts[first], ends[first] + DAY], np.int64), STANDARD)
         if step and step.seconds and len(np.unique(starts)) > 2:  # The last day may be written as the next first.
             step = Step(seconds=min(step.seconds, int(np.nanmin(np.diff(np.unique(starts))))))
         return Periods(starts, step, {"data.date_order": order} if order else {})
@@ -116,7 +115,7 @@ def _numbered_periods(parsed: list, data: DataSettings, weekly: bool) -> Periods
         return np.where(usable & (number >= 1) & (starts < following), starts, np.nan)
 
     # ISO and CDC weeks give different years a week 53, which can show which of them is meant.
-    start = data.week_start or min(("monday", "sunday"), key=lambda day: np.isnan(weeks(day)).sum())
+    start = min([data.week_start] if data.week_start else CUSTOMARY, key=lambda day: np.isnan(weeks(day)).sum())
     stated = all(one[3] for one in parsed if one)
     return Periods(weeks(start), Step(seconds=WEEK), {} if stated else {"data.week_start": start})
 

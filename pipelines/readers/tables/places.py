@@ -7,10 +7,10 @@ import pandas as pd
 import xarray as xr
 
 from data_schemas.errors import InputError
+from data_schemas.observations import LATITUDE, LONGITUDE
 from pipelines.readers.coordinate_systems import Region, stated_crs, to_degrees
-from pipelines.readers.grids.space import LATITUDE, LONGITUDE
 from pipelines.readers.reading import Findings, listing
-from pipelines.readers.spelling import folded
+from pipelines.readers.spelling import folded, words
 from pipelines.readers.tables.joining import Join
 from pipelines.readers.tables.panel import Panel
 from pipelines.readers.tables.records import Records
@@ -43,7 +43,7 @@ def settle_places(panel: Panel, join: Join | None, counts: bool, source: str, fi
         findings.note(f"Left out because they are sums of other places: {listing(sums)}.")
     ids = places.index.difference(sums)
     if join is None:
-        return panel.at(sorted(ids))
+        return panel.at(sorted(ids, key=_order))
     if len(unmatched := places.index[lost].difference(sums)):
         raise join.unmatched(source, places, unmatched.tolist())
     silent = join.shapes.index.difference(ids)
@@ -53,7 +53,7 @@ def settle_places(panel: Panel, join: Join | None, counts: bool, source: str, fi
         ids = ids.union(silent)
     elif len(silent):
         findings.note(f"In {join.path.name} but not in the table, and left out: {listing(silent)}.")
-    panel = panel.at(sorted(ids))
+    panel = panel.at(sorted(ids, key=_order))
     shapes = join.shapes.reindex(panel.places.index)
     if not areas:
         points = [shape.centroid for shape in shapes["geometry"]]
@@ -61,6 +61,11 @@ def settle_places(panel: Panel, join: Join | None, counts: bool, source: str, fi
     elif flat := [place for place, shape in shapes["geometry"].items() if not shape.area]:
         raise InputError(f"{join.path}: the shapes of {listing(flat)} are points or lines. Give them polygons.")
     return replace(panel, places=panel.places.combine_first(shapes))
+
+
+def _order(place: str) -> tuple[str, str]:
+    """Neither letter case nor the order of the rows changes the order of the places."""
+    return " ".join(words(place)), place
 
 
 def district_layout(places: pd.DataFrame) -> xr.Dataset:

@@ -22,7 +22,7 @@ from pipelines.readers.tables.panel import Panel, assemble, timelines
 from pipelines.readers.tables.places import common_ids, district_layout, settle_places, station_layout
 from pipelines.readers.tables.records import Records, read_records
 from pipelines.readers.tables.values import units_of
-from pipelines.readers.tables.wide import SHAPE_NEEDED
+from pipelines.readers.tables.wide import NoPeriodsError
 
 log = logging.getLogger(__name__)
 
@@ -95,18 +95,16 @@ def _all_records(paths: list[Path], settings: Settings, points: bool, findings: 
         log.info("Reading %s", path)
         sheets, skipped = read_table_file(path), []
         for sheet in sheets:
-            if len(sheet.cells) or len(paths) == 1:
-                try:
-                    tables.append(read_records(sheet, settings.data, settings.districts.ignore, points, findings))
-                except InputError as error:
-                    if SHAPE_NEEDED not in str(error):
-                        raise
-                    skipped.append((len(sheet.cells), error))
-                    findings.note(f"{sheet.source} has no periods and is left out.")
+            try:
+                if len(sheet.cells):
+                    tables.append(read_records(sheet, path, settings, points, findings))
+            except NoPeriodsError as error:
+                skipped.append((len(sheet.cells), error))
+                findings.note(f"{sheet.source} has no periods and is left out.")
         if len(skipped) == len(sheets):
             raise max(skipped, key=lambda pair: pair[0])[1]
     if not tables:
-        raise InputError(f"{paths[0]} and the other files have no rows. Check the export, or [source].")
+        raise InputError(f"{paths[0]} has no rows of data under its header. Check the export that made it.")
     for records in tables:
         if (records.kind, records.label.casefold()) != (tables[0].kind, tables[0].label.casefold()):
             raise InputError(
@@ -129,7 +127,7 @@ def _as_rain(
     raw = without_codes(panel.values, [*data.missing_values, *rain_codes(step)], findings)
     values = as_millimetres(raw, unit.factors(bounds, step)[:, None], 0, findings)
     pairs = zip(values[:-1], values[1:], bounds[1:, 0], strict=True)
-    accumulation = data.accumulation or ("none" if unit.per else detect_accumulation(pairs, NOISE_MM))
+    accumulation = data.accumulation or (None if unit.per else detect_accumulation(pairs, step, NOISE_MM)) or "none"
     if accumulation != "none":
         findings.note(EXPLANATIONS[accumulation])
         findings.settled["data.accumulation"] = accumulation

@@ -1,6 +1,7 @@
 """One table as records: a place, a period and a value in each."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,10 @@ from data_schemas.errors import InputError
 from data_schemas.input_settings import DataSettings
 from data_schemas.limits import check_limit
 from data_schemas.periods import Step
+from data_schemas.settings import Settings
 from data_schemas.units import Kind
 from pipelines.readers.fill_values import without_codes
-from pipelines.readers.reading import Findings
+from pipelines.readers.reading import Findings, listing
 from pipelines.readers.spelling import words
 from pipelines.readers.tables.headings import having, says_total
 from pipelines.readers.tables.numbers import parse_numbers
@@ -20,10 +22,13 @@ from pipelines.readers.tables.table import Table
 from pipelines.readers.tables.time_columns import Dated
 from pipelines.readers.tables.values import kind_of, read_values
 
+UNNAMED = "all"
+
 
 @dataclass(frozen=True)
 class Records:
     table: Table
+    path: Path
     kind: Kind
     label: str
     step: Step | None
@@ -38,19 +43,19 @@ class Records:
     covariates: dict[str, np.ndarray]
 
 
-def read_records(table: Table, data: DataSettings, ignore: list[str], points: bool, findings: Findings) -> Records:
+def read_records(table: Table, path: Path, settings: Settings, points: bool, findings: Findings) -> Records:
     """`points` says that the places have positions in another file."""
+    data = settings.data
     dated, roles = understand(table, data, findings)
-    dated = _without_totals(dated, roles, ignore, findings)
+    dated = _without_totals(dated, roles, settings.districts.ignore, findings)
     table = dated.table
     if not len(table.cells):
         raise InputError(f"{table.source} has no rows but totals and ignored places. Give the places themselves.")
-    kind = kind_of(table, roles, data, points or roles.position is not None, findings)
+    kind = kind_of(table, roles, data, points or roles.gauges, findings)
     values = read_values(table, roles, kind, data, findings)
     known = {}
     if roles.position and kind != "cases":
-        axes = ("lon", "lat") if roles.in_degrees else ("x", "y")
-        known = {axis: parse_numbers(table, c, data.decimal) for axis, c in zip(axes, roles.position, strict=True)}
+        known = {axis: parse_numbers(table, column, data.decimal) for axis, column in roles.position.items()}
     if roles.place:
         if (nameless := (table.cells[roles.place] == "").to_numpy()).any():
             raise table.fault(roles.place, nameless, "names no place. Fill it in on every row, or remove the row.")
@@ -59,7 +64,7 @@ def read_records(table: Table, data: DataSettings, ignore: list[str], points: bo
         place, pairs = pd.MultiIndex.from_arrays(list(known.values())).factorize()
         ids = [f"{x:.10g} {y:.10g}" for x, y in pairs]
     else:
-        place, ids = np.zeros(len(values), int), ["all"]
+        place, ids = np.zeros(len(values), int), [UNNAMED]
     check_limit("places", len(ids), table.source, "Check that data.place_column names the right column.")
     if roles.population:
         population = parse_numbers(table, roles.population, data.decimal, whole=True)
@@ -74,7 +79,7 @@ def read_records(table: Table, data: DataSettings, ignore: list[str], points: bo
     places.index = pd.Index(list(ids), dtype=str)
     ends = any(word.endswith(("end", "ending", "enddate")) for column in dated.columns for word in words(column))
     covariates = _covariates(table, roles, values, data, findings)
-    return Records(table, kind, roles.label, dated.step, ends, places, place, dated.seconds, values, covariates)
+    return Records(table, path, kind, roles.label, dated.step, ends, places, place, dated.seconds, values, covariates)
 
 
 def _without_totals(dated: Dated, roles: Roles, ignore: list[str], findings: Findings) -> Dated:
@@ -89,7 +94,9 @@ def _without_totals(dated: Dated, roles: Roles, ignore: list[str], findings: Fin
     levels = [c for c in having(table.columns, "level") if (table.cells[c] != "").any()]
     if levels:
         totals |= (table.cells[levels[-1]] == "").to_numpy()
-    findings.count("Rows of totals left out", totals.sum())
+    if totals.any():
+        named = listing(table.cells[roles.name or roles.place or levels[0]][totals].unique())
+        findings.note(f"Rows of totals left out: {named}.")
     findings.count("Rows left out by districts.ignore", ignored.sum())
     return dated.rows(~totals & ~ignored)
 
@@ -106,6 +113,6 @@ def _covariates(
         both = np.isfinite(values) & np.isfinite(target)
         if both.any() and (np.abs(values - target)[both] <= 0.5 * (target[both] % 1 == 0) + 1e-9).all():
             findings.note(f'"{column}" is a copy of the forecast variable and is left out.')
-        elif len(values) < 3 or not (np.diff(values) == 1).all():  # Row numbers, under whatever heading.
+        else:
             covariates[column] = values
     return covariates

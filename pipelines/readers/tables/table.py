@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,10 @@ class Table:
     cells: pd.DataFrame
     separator: str | None = None
     """None where the format has real numbers, whose decimal mark is then a point."""
+    cut_short: int | None = None
+    """The last row, if the file ends before its last cell."""
+    headings: str | None = None
+    """In a table that was wide, the column that says under which heading each value stood."""
 
     @property
     def columns(self) -> list[str]:
@@ -38,15 +42,15 @@ class Table:
         if keep.all():
             return self
         cells = self.cells[keep]
-        return Table(
-            self.source, pd.DataFrame({c: cells[c].cat.remove_unused_categories() for c in cells}), self.separator
-        )
+        return replace(self, cells=pd.DataFrame({c: cells[c].cat.remove_unused_categories() for c in cells}))
 
     def fault(self, column: str, rows: np.ndarray, problem: str) -> InputError:
         """An error that points at the first of the marked rows."""
         first, more = int(rows.argmax()), int(rows.sum()) - 1
         also = f" (and {more:,} more)" if more else ""
         text = self.cells[column].iloc[first][:80]
+        if self.headings and column == self.columns[-1]:
+            column = self.cells[self.headings].iloc[first]
         return InputError(f'{self.source}, row {self.cells.index[first]}{also}: "{text}" under "{column}" {problem}')
 
 

@@ -40,6 +40,8 @@ def named_column(table: Table, wanted: str, setting: str) -> str:
 def date_rows(table: Table, data: DataSettings, findings: Findings) -> Dated | None:
     """Leaves out footnotes and rows of totals. None if no column holds periods."""
     ambiguous = None
+    if data.week_start is None and any("mmwr" in column.lower() for column in table.columns):
+        data = data.model_copy(update={"week_start": "sunday"})
     for columns in _candidates(table, data):
         joined = _joined(table, columns)
         try:
@@ -137,5 +139,7 @@ def _without_notes(table: Table, joined: Table, columns: list[str], periods: Per
         if wrong.any():
             remedy = "Correct it, or set data.week_start." if periods.step == Step.parse("week") else "Correct it."
             problem = f"is not a period that exists, written like the others in its column. {remedy}"
+            if wrong[0] and not numbers[0]:
+                problem = 'is not a period. If that row holds units, move them into the headings, as in "rain (mm)".'
             raise joined.fault(_title(columns), wrong, problem)
     return Dated(table.rows(~undated), columns, periods.seconds[~undated].astype(np.int64), periods.step)

@@ -19,11 +19,15 @@ from pipelines.readers.tables.table import Table
 
 VALUE = "value"
 
-SHAPE_NEEDED = (
-    "Give one row for each place and period, with a column for each of place, period (such as 2023-W05, 2023-01 or a "
-    "date) and value; or one column for each place; or one for each period, headed by that period with its year. "
-    "If a column does hold the period, name it in data.time_columns."
-)
+
+class NoPeriodsError(InputError):
+    def __init__(self, table: Table) -> None:
+        super().__init__(
+            f"{table.source}: no column holds periods with their year, and nor do the headings. Give one row for each "
+            "place and period, with a column for each of place, period (such as 2023-W05, 2023-01 or a date) and "
+            "value; or one column for each place; or one for each period, headed by that period with its year. "
+            "If a column does hold the period, name it in data.time_columns."
+        )
 
 
 def melted(table: Table, across: dict[str, str], name: str, findings: Findings) -> Table:
@@ -33,11 +37,11 @@ def melted(table: Table, across: dict[str, str], name: str, findings: Findings) 
     findings.count("Columns of totals left out", len(totals))
     across = {column: text for column, text in across.items() if column not in totals}
     rows = np.tile(np.arange(len(table.cells)), len(across))
-    cells = table.cells.drop(columns=[*across, *totals]).iloc[rows]
+    cells = table.cells.drop(columns=[*across, *totals, name, VALUE], errors="ignore").iloc[rows]
     codes, texts = pd.factorize(np.array(list(across.values()), object))
     cells[name] = pd.Categorical.from_codes(np.repeat(codes, len(table.cells)), pd.Index(texts, dtype=str))
     cells[VALUE] = union_categoricals([table.cells[column] for column in across])
-    return replace(table, cells=cells)
+    return replace(table, cells=cells, headings=name)
 
 
 def periods_into_rows(table: Table, data: DataSettings, findings: Findings) -> Table | None:
@@ -65,12 +69,6 @@ def periods_into_rows(table: Table, data: DataSettings, findings: Findings) -> T
     if dated.mean() <= 0.5:
         return None
     return melted(table, {table.columns[i]: text for i, text in headings.items()}, "period", findings)
-
-
-def no_periods(table: Table) -> InputError:
-    return InputError(
-        f"{table.source}: no column holds periods with their year, and nor do the headings. {SHAPE_NEEDED}"
-    )
 
 
 def _numbered(keys: dict[str, str], prefix: str) -> dict[str, str]:
