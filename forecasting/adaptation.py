@@ -100,7 +100,7 @@ def _verify(predictive: Predictive, outcome: Tensor, unit: Tensor, model: Model)
 
 
 def _learn(evidence: list[_Evidence], weights: Tensor, unit: Tensor, correlation: Correlation) -> Adjustment:
-    """Posterior means, under Gaussian priors around no change and the discounted scores. `weights`: (forecast, lead)."""
+    """Posterior means, from Gaussian priors around no change and scores discounted by `weights` (forecast, lead)."""
     if not evidence:
         return Adjustment([0.0] * len(unit), [0.0] * len(unit), 0.0, 0)
     own = torch.einsum("fl,flsw->lsw", weights, torch.stack([found.scores for found in evidence]))

@@ -66,19 +66,17 @@ class Trial:
                 score = score + (weight * crps).sum() / ((weight * scale).sum() + 1e-9)
         return score
 
-    def roughness_score(self, members: Tensor) -> Tensor:
-        """Squared relative error of the members' variogram of order 1, at two lags."""
-        score = torch.zeros(())
-        for other in self.pairs:
-            both = self.seen & self.seen[..., other]
-            drawn, truth = ((v - v.gather(-1, other.expand_as(v))).abs() * both for v in (members, self.truth))
-            drawn, truth = drawn.sum() / len(members), truth.sum()
-            score = score + ((drawn - truth) / ((drawn.detach() + truth) / 2 + 1e-9)).square()
-        return score
+    def roughness(self, members: Tensor) -> Tensor:
+        """The summed absolute difference (lag,) between neighbours, in the mean member."""
+        sums = [
+            ((members - members.gather(-1, other.expand_as(members))).abs() * (self.seen & self.seen[..., other])).sum()
+            for other in self.pairs
+        ]
+        return torch.stack(sums) / len(members)
 
 
 def fit_correlation(held_out: list[HeldOut], recipe: Recipe, rng: np.random.Generator) -> Correlation:
-    """Minimise the two scores of members drawn for calibrated out-of-fold predictions."""
+    """Minimise the CRPS of totals, and the error of the variogram, over calibrated out-of-fold predictions."""
     pieces = [piece for batch in held_out for piece in _split(batch) if piece.target.isfinite().any()]
     trials = [Trial.of(pieces[index], recipe) for index in rng.permutation(len(pieces))[:_BATCHES]]
     level, trend, memory = (torch.zeros(PARTS, requires_grad=True) for _ in range(3))
@@ -87,15 +85,23 @@ def fit_correlation(held_out: list[HeldOut], recipe: Recipe, rng: np.random.Gene
     def current() -> Correlation:
         return Correlation((level[:, None] + trend[:, None] * along).softmax(0), 0.995 * (memory + 0.5).sigmoid())
 
-    optimiser = torch.optim.Adam([level, trend, memory], betas=(0.8, 0.99))
-    steps = min(_STEPS, recipe.steps) if trials else 0
+    if not trials:
+        return Correlation.even(len(recipe.leads))
+    # One slice's roughness is mostly luck. Each trial aims instead at its expected share of the roughness of them all.
+    expected = torch.stack([trial.roughness(trial.members(current(), rng, _MEMBERS)).detach() for trial in trials])
+    observed = torch.stack([trial.roughness(trial.truth[None]) for trial in trials])
+    wanted = expected * observed.sum(0) / (expected.sum(0) + 1e-9)
+
+    optimiser = torch.optim.Adam([level, trend, memory], betas=(0.7, 0.9))
+    steps = min(_STEPS, recipe.steps)
     for step in range(steps):
-        optimiser.param_groups[0]["lr"] = 0.2 * (1 - step / steps)
-        trial = trials[step % len(trials)]
+        optimiser.param_groups[0]["lr"] = 0.25 * (1 - step / steps)
+        trial, aim = trials[step % len(trials)], wanted[step % len(trials)]
         members = trial.members(current(), rng, _MEMBERS)
-        prior = 1e-4 * (level.square() + 4 * trend.square() + memory.square()).sum()
+        prior = (1e-5 * level.square() + 1e-3 * trend.square() + 1e-4 * memory.square()).sum()
+        roughness = ((trial.roughness(members) - aim).square() / ((aim + 1e-9) * (wanted.mean(0) + 1e-9))).sum()
         optimiser.zero_grad()
-        (trial.totals_score(members) + _ROUGHNESS_WEIGHT * trial.roughness_score(members) + prior).backward()
+        (trial.totals_score(members) + _ROUGHNESS_WEIGHT * roughness + prior).backward()
         optimiser.step()
     with torch.no_grad():
         return current()

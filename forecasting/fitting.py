@@ -15,8 +15,9 @@ from forecasting.network import Network
 from forecasting.recipe import Recipe, choose_recipe
 from forecasting.record import Record
 from forecasting.series import Series, TooLittleData
+from forecasting.storms import storms_like
 from forecasting.tasks import Episodes, activity, tasks_at
-from forecasting.training import HeldOut, train
+from forecasting.training import HeldOut, Split, train
 
 MOST_TRAINING_VALUES = 40_000_000  # of a longer archive, training reads the latest slices that fit
 
@@ -43,16 +44,20 @@ def fit(
 
 def fit_recipe(series: Series, recipe: Recipe, device: torch.device, progress: Progress) -> Model:
     record = Record.of(series, recipe).to(device)
-    splits = _splits(record, recipe)
+    *streams, rng = np.random.default_rng(recipe.seed).spawn(recipe.seeds + 1)
+    simulated = None
+    if recipe.simulated:
+        storms = Record.of(storms_like(series, recipe, rng), recipe).to(device)
+        simulated = Episodes.of(storms, recipe, np.ones(len(storms), bool), training=True)
+    splits = [Split(*episodes, simulated) for episodes in _splits(record, recipe)]
     networks = [network.to(device) for network in _untrained(record, recipe, len(splits))]
-    *streams, rng = np.random.default_rng(recipe.seed).spawn(len(splits) + 1)
 
     def train_one(index: int, check: Callable[[], None]) -> list[HeldOut]:
         def advance(steps: int) -> None:
             check()
             progress(steps, recipe.steps * len(splits))
 
-        return train(networks[index], *splits[index], streams[index], advance)
+        return train(networks[index], splits[index], streams[index], advance)
 
     with repeatable():
         held_out = [batch for batches in side_by_side(train_one, len(splits), device) for batch in batches]

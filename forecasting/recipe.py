@@ -28,7 +28,8 @@ class Recipe:
     period: float  # slices per year
     years: int  # earlier years that give a site its usual level; 0 for a record without seasons
     daily_cycle: bool
-    motion: bool
+    speed: float  # cells that the field typically moves in a step; 0 if following it does not help
+    simulated: float  # the share of training batches that are simulated storms
     mirrored: bool  # whether training flips the raster, which keeps a network from memorising a small record
     covariates: dict[str, tuple[float, float]]  # mean and deviation of each
     widths: tuple[int, ...]  # channels at each level of the U-Net; none for a model without neighbours
@@ -48,6 +49,15 @@ class Recipe:
     @property
     def latent(self) -> bool:
         return self.name == "convlnp" and bool(self.widths)
+
+    @property
+    def motion(self) -> bool:
+        return self.speed > 0
+
+    @property
+    def transient(self) -> bool:
+        """Whether the record is a few passing storms, which say nothing lasting about any place or intensity."""
+        return self.simulated > 0
 
     def encode(self, values: torch.Tensor) -> torch.Tensor:
         return self.likelihood.encode(values, self.units)
@@ -71,6 +81,8 @@ def choose_recipe(
     gridded = isinstance(series.support, Cells)
     spatial = name not in BASELINE_CONTEXT and cells > 1
     budget = int(np.clip(25 * len(values) ** 0.28, 200, 1500)) if name not in BASELINE_CONTEXT else 250
+    speed = _useful_speed(series, likelihood, units) if spatial and gridded and series.step_days <= 1 else 0.0
+    wet_slices = int(((series.values > 0).sum(1) > 0.05 * seen.sum(1)).sum())
     fields = series.static | series.past
     return Recipe(
         name=name,
@@ -82,7 +94,8 @@ def choose_recipe(
         period=period,
         years=int(np.clip(3e7 / (period * series.support.sites), 1, 30)) if seasonal else 0,
         daily_cycle=series.step_days < 1 and len(series) * series.step_days >= 28,
-        motion=spatial and gridded and _motion_helps(series, likelihood, units),
+        speed=speed,
+        simulated=min(0.5, 200 / max(wet_slices, 1)) if speed and series.kind == "rain" and not seasonal else 0.0,
         mirrored=not (gridded and seasonal),
         covariates={
             name: (float(np.nanmean(field)), float(np.nanstd(field)))
@@ -99,15 +112,15 @@ def choose_recipe(
     )
 
 
-def _motion_helps(series: Series, likelihood: type[Likelihood], units: Units) -> bool:
-    """Whether moving a slice along its flow predicts the next one clearly better than leaving it or moving it back."""
+def _useful_speed(series: Series, likelihood: type[Likelihood], units: Units) -> float:
+    """The flow's speed, if moving a slice along it predicts the next one clearly better than not doing so."""
     shape = series.support.shape
     if min(shape) < 12:
-        return False
+        return 0.0
     activity = (np.nan_to_num(series.values) != 0).sum(1)[3:-1]
     active = np.flatnonzero(activity >= max(np.median(activity), 1))
     if not active.size:
-        return False
+        return 0.0
     count = int(np.clip(2e6 // series.support.sites, 4, 128))
     starts = active[:: len(active) // count + 1]
     windows = torch.from_numpy(series.values[starts[:, None] + np.arange(5)]).unflatten(2, shape)
@@ -116,4 +129,4 @@ def _motion_helps(series: Series, likelihood: type[Likelihood], units: Units) ->
     flow, step = estimate_flow(slices), torch.ones(1)
     moved, against = (carry(slices[:, -1:], way, step)[0] for way in (flow, -flow))
     errors = [(guess - following).square().nanmean() for guess in (moved, against, slices[:, -1:])]
-    return bool(errors[0] < 0.9 * min(errors[1:]))
+    return float(flow.norm(dim=1).mean()) if errors[0] < 0.9 * min(errors[1:]) else 0.0

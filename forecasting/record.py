@@ -42,11 +42,12 @@ class Record:
         believed = without_spikes(values, series.support.places) if recipe.likelihood.whole else values
         encoded = recipe.encode(believed)
         parts = encoded.split(max(1, 2**20 // len(values)), 1)
+        unknown = torch.full((1, values.shape[1], 3), torch.nan)
         return cls(
             support=series.support,
             values=values,
             encoded=encoded,
-            recent=torch.cat([_recent(part, recipe) for part in parts], 1),
+            recent=unknown if recipe.transient else torch.cat([_recent(part, recipe) for part in parts], 1),
             usual=torch.cat([_usual(part, recipe) for part in parts], 1),
             season=_season(series, recipe),
             size=_size(series),

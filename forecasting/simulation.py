@@ -34,7 +34,7 @@ def moving_rain(slices: int, shape: tuple[int, int], seed: int, weather: Weather
         state = memory * drift * state + np.sqrt(1 - memory**2) * fft.rfft2(rng.standard_normal(size))
         excess = fft.irfft2(amplitude * state, size)[: shape[0], : shape[1]] - threshold[time]
         rain[time] = 0.4 * np.expm1(excess.clip(0))
-    return rain.round(2)
+    return rain.round(3)
 
 
 def seasonal_cases(weeks: int, positions: np.ndarray, population: np.ndarray, seed: int) -> np.ndarray:

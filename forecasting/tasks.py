@@ -13,6 +13,7 @@ from forecasting.recipe import Recipe
 from forecasting.record import Record
 from forecasting.supports import Support
 
+_GAIN_SPREAD = 0.5  # of the logarithm
 _CANDIDATES = 64  # sites among which a crop's centre is drawn
 
 
@@ -33,7 +34,7 @@ class Tasks:
 def tasks_at(record: Record, recipe: Recipe, origins: np.ndarray) -> Tasks:
     """The whole domain at each origin, with nothing hidden."""
     sites = np.arange(record.support.sites)[None].repeat(len(origins), 0)
-    return _build(_Window(record, origins, sites), record.support, recipe, None)
+    return _build(_Window(record, origins, sites), record.support, recipe, None, None)
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ class Episodes:
         window = _Window(record, origins, sites)
         elsewhere = _Window(record, rng.integers(len(record), size=count), sites)
         hidden = hide(elsewhere.rows(record.values, _lags(recipe)).isnan(), self._hidden_share(), rng)
-        tasks = _build(window, support, recipe, hidden)
+        gain = rng.lognormal(0, _GAIN_SPREAD, (count, 1, 1)) if self.training and recipe.transient else None
+        tasks = _build(window, support, recipe, hidden, gain)
         leads = np.array(recipe.leads)
         times = np.minimum(origins[:, None] + leads, len(record) - 1)
         keep = torch.from_numpy(self.scored[times])[..., None].to(hidden.tasks.device)
@@ -114,11 +116,15 @@ def _lags(recipe: Recipe) -> list[int]:
     return list(range(1 - recipe.history, 1))
 
 
-def _build(window: _Window, support: Support, recipe: Recipe, hidden: Hidden | None) -> Tasks:
+def _build(window: _Window, support: Support, recipe: Recipe, hidden: Hidden | None, gain: np.ndarray | None) -> Tasks:
+    """`gain` (task, 1, 1) makes each task's rain heavier or lighter."""
     record = window.record
     history = window.rows(record.encoded, _lags(recipe))
     recent, usual = window.rows(record.recent, [0]), window.rows(record.usual, sorted({0, *recipe.leads}))
     target = window.rows(record.values, list(recipe.leads))
+    if gain is not None:
+        factor = target.new_tensor(gain)
+        history, target = recipe.encode(factor * window.rows(record.values, _lags(recipe))), factor * target
     if hidden:
         history = history.masked_fill(hidden.values, torch.nan)
         recent, usual = recent.masked_fill(hidden.sites, torch.nan), usual.masked_fill(hidden.sites, torch.nan)

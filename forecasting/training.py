@@ -31,10 +31,16 @@ class HeldOut:
     places: Places
 
 
-def train(
-    network: Network, training: Episodes, validation: Episodes, rng: np.random.Generator, advance: Callable[[int], None]
-) -> list[HeldOut]:
-    """Leave `network` with the averaged weights that scored best on `validation`. `advance` is told of steps done."""
+@dataclass(frozen=True)
+class Split:
+    training: Episodes
+    validation: Episodes
+    simulated: Episodes | None
+
+
+def train(network: Network, split: Split, rng: np.random.Generator, advance: Callable[[int], None]) -> list[HeldOut]:
+    """Leave `network` with the averaged weights that scored best in validation. `advance` is told of steps done."""
+    training, validation = split.training, split.validation
     recipe, device = network.recipe, training.record.values.device
     sample = [training.draw(recipe.batch, rng) for _ in range(12)]
     network.first_guess.fit(sample, [recipe.encode(tasks.target) for tasks in sample])
@@ -49,7 +55,8 @@ def train(
     best, best_score, stale = deepcopy(network.state_dict()), _score(network, held_out), 0
     for step in range(1, recipe.steps + 1):
         optimiser.param_groups[0]["lr"] = recipe.rate * min(step / 20, 1) * (1 - (step - 1) / recipe.steps)
-        tasks = training.draw(recipe.batch if draws == 1 else recipe.batch // 2, rng)
+        source = split.simulated if split.simulated and rng.random() < recipe.simulated else training
+        tasks = source.draw(recipe.batch if draws == 1 else recipe.batch // 2, rng)
         with reduced_precision(device):
             raw, divergence = network(tasks, noise, posterior=variational)
         optimiser.zero_grad()
