@@ -19,6 +19,12 @@ def to_seconds(times: np.ndarray) -> np.ndarray:
     return np.rint(np.asarray(cftime.date2num(times, EPOCH, calendar_of(times)), float)).astype(np.int64)
 
 
+def without_jitter(seconds: np.ndarray) -> np.ndarray:
+    """Radars and loggers stamp a reading a few seconds off the minute that it is for."""
+    minutes = (seconds + 30) // 60 * 60
+    return seconds if (np.abs(seconds - minutes) >= 10).any() else minutes
+
+
 def from_seconds(seconds: np.ndarray, calendar: str) -> np.ndarray:
     seconds = np.asarray(seconds, np.int64)
     if calendar == STANDARD:

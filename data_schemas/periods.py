@@ -105,7 +105,8 @@ def anchor_of(labels: np.ndarray, calendar: str) -> Anchor:
     month = month_of(labels, calendar)
     if (month_of(labels + DAY, calendar) > month).all():
         return "end"
-    return "day" if np.ptp((labels - month_start(month, calendar)) // DAY) == 0 else "middle"
+    offsets = labels - month_start(month, calendar)
+    return "day" if np.ptp(offsets) == 0 or offsets.max() < DAY else "middle"
 
 
 def _usual(gaps: np.ndarray) -> int:

@@ -55,6 +55,9 @@ class Timeline:
         slots = self.slots(labels)
         span = f"{where}, from {spell(labels[0], self.calendar)} to {spell(labels[-1], self.calendar)}"
         check_limit("time slices", int(slots[-1] - slots[0]) + 1, span, "Look for a mistyped date.")
+        for lone, rest in ((labels[0], labels[1:]), (labels[-1], labels[:-1])) if len(labels) > 3 else ():
+            if np.abs(rest - lone).min() > max(np.ptp(rest), 366 * DAY, 50 * self.step.days * DAY):
+                raise InputError(f"{span}: {spell(lone, self.calendar)} is far from the rest. Is it a mistyped date?")
         stray = ~self.fits(labels)
         if stray.any():
             raise InputError(

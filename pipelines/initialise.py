@@ -28,7 +28,9 @@ def initialise(
 ) -> str:
     """Make a project in `directory`, with its input ingested, and return the lines that describe it."""
     directory = Path(directory).resolve()
-    for taken in (directory / FILE_NAME, directory / "store"):
+    # An init that was killed leaves a store with nothing in it but these, and may simply be run again.
+    made = [path for path in directory.glob("store/*") if path.name not in ("writer.lock", "observations", "downloads")]
+    for taken in (directory / FILE_NAME, *made):
         if taken.exists():
             raise InputError(f"{taken} already exists. Edit that project, or choose another folder.")
     given: dict[str, object] = {"data.files": files, "data.variable": variable, "districts.file": districts}
@@ -42,9 +44,10 @@ def initialise(
     project = Project(directory, validated(content, "--set"))
     created = [folder for folder in (directory, *directory.parents) if not folder.exists()]
     try:
-        project.store.mkdir(parents=True)
+        project.store.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{directory} cannot be made into a project ({error.strerror}). Choose another.") from None
+    fresh = not any(project.store.iterdir())
     try:
         ingested = ingest(project)
         observations = project.observations.open(ingested.snapshot)
@@ -54,7 +57,8 @@ def initialise(
         settings = validated(merged, "--set")
         write_settings(directory / FILE_NAME, settings, f"A Fieldcast project. When it was made:\n{ingested.report}")
     except BaseException:
-        shutil.rmtree(project.store)
+        if fresh:
+            shutil.rmtree(project.store)
         for folder in created:
             with suppress(OSError):
                 folder.rmdir()

@@ -37,7 +37,9 @@ def validated(content: Tables, where: object) -> Settings:
         if fault["type"] == "extra_forbidden":
             raise InputError(f"{where}: {_unknown(key)}") from None
         reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "should")
-        raise InputError(f"{where}: {key} {'is needed' if fault['type'] == 'missing' else reason}.") from None
+        if fault["type"] == "missing":
+            reason = "has too few values" if len(fault["loc"]) > 2 else "is needed"
+        raise InputError(f"{where}: {key} {reason}.") from None
 
 
 def with_overrides(content: Tables, overrides: dict[str, object]) -> Tables:

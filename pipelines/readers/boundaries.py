@@ -15,6 +15,7 @@ from pipelines.readers.coordinate_systems import stated_crs
 from pipelines.readers.unpacking import check_archive, refusing_damage
 
 FEATURE_ID = "id"
+NO_SHAPES = "holds no shapes. Give GeoJSON, a GeoPackage or a shapefile; or for gauges, a CSV with lon and lat."
 
 
 def read_boundaries(path: Path, crs: str | None) -> gpd.GeoDataFrame:
@@ -23,21 +24,23 @@ def read_boundaries(path: Path, crs: str | None) -> gpd.GeoDataFrame:
         raise InputError(f"{path} does not exist. Check the path of the boundaries.")
     with refusing_damage(path), warnings.catch_warnings(action="ignore"):
         check_archive(path)
-        layers = [name for name, kind in pyogrio.list_layers(path) if kind]
+        listed = path.suffix.lower() == ".csv"
+        options = {"X_POSSIBLE_NAMES": "lon*,lng,x", "Y_POSSIBLE_NAMES": "lat*,y"} if listed else {}
+        layers = [name for name, kind in pyogrio.list_layers(path) if kind or listed]
         if not layers:
-            raise InputError(f"{path} holds no shapes. Give GeoJSON, a GeoPackage or a shapefile.")
+            raise InputError(f"{path} {NO_SHAPES}")
         sizes = {name: pyogrio.read_info(path, layer=name, force_feature_count=True)["features"] for name in layers}
         check_limit("places", max(sizes.values()), path, "Keep only the districts that you need.")
         # Of several administrative levels, the finest.
-        frame = gpd.read_file(path, layer=max(sizes, key=lambda name: sizes[name]), on_invalid="fix")
+        frame = gpd.read_file(path, layer=max(sizes, key=lambda name: sizes[name]), on_invalid="fix", **options)
         if path.suffix.lower() in (".geojson", ".json") and FEATURE_ID not in frame:
             # GDAL keeps a feature's own id only if it is text.
             ids = [feature.get("id") for feature in json.loads(path.read_bytes()).get("features", [])]
             if len(ids) == len(frame) and any(one is not None for one in ids):
                 frame[FEATURE_ID] = ids
+    if not isinstance(frame, gpd.GeoDataFrame) or frame.geometry.isna().all():
+        raise InputError(f"{path} {NO_SHAPES}")
     frame = frame[~(frame.geometry.isna() | frame.geometry.is_empty)].reset_index(drop=True)
-    if frame.empty:
-        raise InputError(f"{path} holds no shapes. Check that it is the right file.")
     west, south, east, north = frame.total_bounds
     degrees = west >= -180.001 and east <= 360.001 and south >= -90.001 and north <= 90.001
     if frame.crs is None or (frame.crs.is_geographic and not degrees) or frame.crs.is_engineering:

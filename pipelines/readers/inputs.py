@@ -50,7 +50,7 @@ def find_inputs(directory: Path, patterns: list[str], *, besides: Path | None = 
             match
             for match in matches
             if match != besides and not match.name.startswith("~$") and not str(match).startswith(store)
-            if format_of(match)
+            if format_of(match) and match.exists()
         ]
         stores = tuple(f"{match}{os.sep}" for match in usable if format_of(match) == "zarr")
         usable = [match for match in usable if not str(match).startswith(stores)]

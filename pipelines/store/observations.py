@@ -59,7 +59,7 @@ class ObservationStore:
         for name, attributes in form.attributes.items():
             stored = _StoredVariable(self.segments(form), manifest, name)
             token = f"{name}-{fingerprint([str(self.folder), snapshot])}"
-            values = dask.array.from_array(stored, chunks, name=token, fancy=False, meta=np.empty(0, stored.dtype))
+            values = dask.array.from_array(stored, chunks, name=token, meta=np.empty(0, stored.dtype))
             dataset[name] = (("time", *form.space), values, attributes)
         return dataset.assign_attrs(variable=form.variable)
 
@@ -109,12 +109,14 @@ class _StoredVariable:
         self.shape = (manifest.last - manifest.first + 1, *segments.shape)
         self.dtype, self.ndim = np.dtype(segments.dtypes[name]), len(self.shape)
 
-    def __getitem__(self, key: tuple[int | slice, ...]) -> np.ndarray:
+    def __getitem__(self, key: tuple) -> np.ndarray:
         key = (*key, *[slice(None)] * (self.ndim - len(key)))
-        wanted = [range(size)[part] for part, size in zip(key, self.shape, strict=True)]
-        spans = [range(part, part + 1) if isinstance(part, int) else part for part in wanted]
-        time, *window = (slice(min(s[0], s[-1]), max(s[0], s[-1]) + 1) if s else slice(0, 0) for s in spans)
+        wanted = [np.arange(size)[part] for part, size in zip(key, self.shape, strict=True)]
+        time, *window = spans = [slice(each.min(), each.max() + 1) if each.size else slice(0, 0) for each in wanted]
         slots = self.manifest.first + np.arange(time.start, time.stop)
         block = self.manifest.blocks.get((self.manifest.first + time.start) // self.manifest.form.block_length)
-        values = self.segments.read(block, self.name, slots, tuple(window))
-        return values[tuple(0 if isinstance(part, int) else slice(None, None, part.step) for part in wanted)]
+        within = [
+            slice(None, None, part.step) if isinstance(part, slice) else each - span.start
+            for part, each, span in zip(key, wanted, spans, strict=True)
+        ]
+        return self.segments.read(block, self.name, slots, tuple(window))[tuple(within)]

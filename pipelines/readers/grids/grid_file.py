@@ -51,6 +51,19 @@ class GridFile:
         encoding = self.field.encoding
         return np.dtype(encoding.get("rasterio_dtype") or encoding.get("dtype", float)).kind in "iu"
 
+    @property
+    def valid_range(self) -> tuple[float, float]:
+        """CF counts what lies outside as missing. Given as integers, the range applies before unpacking."""
+        attributes, encoding = self.field.attrs, self.field.encoding
+        stated = attributes.get("valid_range", [attributes.get(f"valid_{end}") for end in ("min", "max")])
+        ends = [-np.inf, np.inf]
+        for i, end in enumerate(stated if np.size(stated) == 2 else ()):
+            if isinstance(end, int | np.integer) and self._packed:
+                ends[i] = int(end) * encoding.get("scale_factor", 1) + encoding.get("add_offset", 0)
+            elif isinstance(end, int | float | np.number):
+                ends[i] = float(end)
+        return min(ends) - self.resolution / 2, max(ends) + self.resolution / 2
+
     def read(self, name: str, positions: np.ndarray) -> np.ndarray:
         """The slices at these ascending positions in `times.labels`."""
         values, dims = self.dataset[name].variable, self.times.dims

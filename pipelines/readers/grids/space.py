@@ -46,7 +46,7 @@ def read_layout(dataset: xr.Dataset, name: str, path: Path, crs: str | None) -> 
     elif lon is not None and lat is not None and lon.ndim == lat.ndim == 2:
         dims = lat.dims[::-1] if str(lat.dims[0]).lower() in NAMES["X"] else lat.dims
     else:
-        dims = ()
+        dims = tuple(dim for axis in "YX" for dim in dataset[name].dims if str(dim).lower() in NAMES[axis])
     if len(set(dims)) != 2:
         raise InputError(
             f'{path}: "{name}" has the dimensions {dataset[name].dims}, among which no grid of latitude and longitude, '
@@ -65,6 +65,8 @@ def read_layout(dataset: xr.Dataset, name: str, path: Path, crs: str | None) -> 
         elif dim in dataset.variables:
             own = attributes if geographic else _projected(dataset[dim], axis, mapping)
             layout.coords[dim] = _axis(dim, dataset[dim], {**own, "axis": axis}, path)
+        elif lon is None:
+            layout.coords[dim] = (dim, np.arange(float(dataset.sizes[dim])), {"long_name": "cell number", "axis": axis})
     if mapping:
         layout.coords["crs"] = ((), np.int32(0), mapping)
     return layout, space

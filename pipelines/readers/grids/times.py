@@ -9,7 +9,7 @@ import cftime
 import numpy as np
 import xarray as xr
 
-from data_schemas.calendars import DAY, STANDARD, month_start, to_seconds
+from data_schemas.calendars import DAY, STANDARD, month_start, to_seconds, without_jitter
 from data_schemas.errors import InputError
 from data_schemas.input_settings import DataSettings
 from data_schemas.limits import check_limit
@@ -91,12 +91,12 @@ def _decode(numbers: np.ndarray, attributes: dict, calendar: str) -> np.ndarray:
             seconds = (seconds + 30) // 60 * 60
     if calendar == STANDARD and len(seconds) and np.abs(seconds).max() > 9e9:
         raise ValueError("they lie outside the years 1685 to 2255")
-    return seconds
+    return without_jitter(seconds)
 
 
 def _span(bounds: np.ndarray, calendar: str) -> Step:
     start, end = bounds[0]
-    return step_between(np.array([start, end + (end % 60 == 59)]), calendar)
+    return step_between(np.array([start, end]), calendar)
 
 
 def _undated(values: xr.DataArray, attributes: dict, dims: list[str], path: Path, data: DataSettings) -> Times:
@@ -116,7 +116,7 @@ def _undated(values: xr.DataArray, attributes: dict, dims: list[str], path: Path
     for texts in (bands, dated[:1], [path.name]):
         dates = [date for text in texts if (date := _date_in(str(text)))]
         if len(dates) == count:
-            return Times(stacked, np.array([seconds for seconds, _ in dates]), step=dates[0][1])
+            return Times(stacked, without_jitter(np.array([seconds for seconds, _ in dates])), step=dates[0][1])
     raise InputError(
         f"{path} has {count} slice{'s' * (count > 1)} but no dates. Give the first one, as in "
         "--set data.start=1983-01-01 for days or 1983-01 for months, or put a date in each file's name."

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from data_schemas.calendars import DAY, STANDARD
+from data_schemas.calendars import DAY, STANDARD, without_jitter
 from data_schemas.periods import step_between
 
 _NUMERIC = r"^(\d\d?)[-./ ] ?(\d\d?)[-./ ] ?(\d{4}|\d\d)\.?(?:,?[ T](.+))?$"
@@ -22,9 +22,7 @@ def parse_dates(texts: pd.Series, order: str | None) -> tuple[np.ndarray, str | 
     numeric = parts[0].notna()
     if not numeric.any():
         return _unambiguous(texts), None
-    year = pd.to_numeric(parts[2])
-    short = year + np.where(year <= pd.Timestamp.now().year % 100 + 1, 2000, 1900)
-    year = year.where(year >= 100, short).astype("Int64").astype(str)
+    year = pd.Series(full_year(pd.to_numeric(parts[2]).to_numpy(float)), texts.index).astype("Int64").astype(str)
     readings = {
         name: _unambiguous(
             texts.mask(numeric, year + "-" + parts[month] + "-" + parts[day] + " " + parts[3].fillna(""))
@@ -35,6 +33,12 @@ def parse_dates(texts: pd.Series, order: str | None) -> tuple[np.ndarray, str | 
         return readings["day-first"], None
     order = order or _regular_reading(readings, texts[numeric].iloc[0])
     return readings[order], order
+
+
+def full_year(year: np.ndarray) -> np.ndarray:
+    """Observations lie in the past, so two digits mean the latest such year up to the next one."""
+    latest = pd.Timestamp.now().year + 1
+    return np.where(year < 100, latest - (latest - year) % 100, year)
 
 
 def _regular_reading(readings: dict[str, np.ndarray], example: str) -> str:
@@ -80,4 +84,6 @@ def _unambiguous(texts: pd.Series) -> np.ndarray:
     )
     if np.isfinite(serial).mean() > 0.5:
         seconds = np.where(np.isnan(seconds), np.round(serial * 1440) * 60 + _SPREADSHEET_EPOCH, seconds)
-    return np.where(np.abs(seconds) < 9e9, np.round(seconds), np.nan)
+    unix = texts.str.fullmatch(r"1[0-8]\d{8}")
+    seconds = np.where(unix, texts.where(unix, "0").astype(float), seconds)
+    return without_jitter(np.where(np.abs(seconds) < 9e9, np.round(seconds), np.nan))

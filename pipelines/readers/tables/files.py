@@ -43,11 +43,7 @@ def _delimited(path: Path) -> Table:
     content = decoded.output()
     check_limit("rows", max(content.count(b"\n"), content.count(b"\r")), path, SPLIT)
     head = list(islice(io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""), HEAD))
-    widths = {
-        mark: [len(row) for row in csv.reader(head, delimiter=mark, skipinitialspace=True)] for mark in SEPARATORS
-    }
-    separator = max(SEPARATORS, key=lambda mark: max(Counter(n for n in widths[mark] if n > 1).values(), default=0))
-    width = max(widths[separator], default=0)
+    separator, width = _separator(head)
     if width < 2:
         raise InputError(f"{path} is empty, or has no columns. Separate them with commas, semicolons or tabs.")
     check_limit("columns", width, path, "Use one row for each place and period.")
@@ -69,6 +65,17 @@ def _delimited(path: Path) -> Table:
     return replace(table, cut_short=len(frame)) if content[-1] not in b"\r\n" and tail[-1] < tail[0] else table
 
 
+def _separator(head: list[str]) -> tuple[str, int]:
+    """The mark that cuts most lines alike, and the most cells in a line. Decimal commas cut lines too, into fewer."""
+    widths = {
+        mark: [len(row) for row in csv.reader(head, delimiter=mark, skipinitialspace=True)] for mark in SEPARATORS
+    }
+    usual = {mark: (Counter(n for n in widths[mark] if n > 1).most_common(1) or [(0, 0)])[0] for mark in SEPARATORS}
+    most = max(lines for _, lines in usual.values())
+    separator = max((mark for mark in SEPARATORS if usual[mark][1] >= 0.7 * most), key=lambda mark: usual[mark][0])
+    return separator, max(widths[separator], default=0)
+
+
 def _workbook(path: Path) -> list[Table]:
     from python_calamine import CalamineWorkbook
 
@@ -76,7 +83,7 @@ def _workbook(path: Path) -> list[Table]:
     tables = []
     with CalamineWorkbook.from_path(path) as book:
         for name in book.sheet_names:
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             check_limit("values in a table", sheet.total_height * sheet.total_width, path, SPLIT)
             if sheet.height > 1 and sheet.width > 1:
                 frame = pd.DataFrame(sheet.to_python(skip_empty_area=False), dtype=object)

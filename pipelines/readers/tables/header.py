@@ -25,22 +25,30 @@ def below_header(source: str, frame: pd.DataFrame, separator: str | None) -> Tab
     # A title fills fewer cells than the rows of data do. A header may leave the one over an index empty.
     usual = np.median(filled[filled > 1][:HEAD])
     row = int(np.argmax(filled >= max(2, usual - 1)))
-    while filled[row] < usual and row + 2 < len(cells) and _is_header(cells.iloc[row + 1], usual):
+    while (
+        row + 2 < len(cells)
+        and _is_header(cells.iloc[row + 1], usual)
+        and (filled[row] < usual or cells.iat[row, 0].startswith("#"))
+    ):
         row += 1
     names = cells.iloc[row].tolist()
     repeated = np.logical_and.reduce([(cells[key] == name).to_numpy() for key, name in zip(cells, names, strict=True)])
+    if row + 1 < len(cells) and {text[0] for text in cells.iloc[row + 1] if text} == {"#"}:
+        repeated[row + 1] = True  # Humanitarian data carries a row of HXL tags.
     table = Table(source, cells, separator).rows((np.arange(len(cells)) > row) & (filled > 0) & ~repeated)
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f'{source}, row {row + 1}: two columns are headed "{twice[0]}". Rename or remove one.')
-    for key, name in zip(cells, names, strict=True):
-        spilled = (table.cells[key] != "").to_numpy()
-        if separator and not name and any(names[:key]) and not any(names[key:]) and spilled.any():
+    used = [i for i, key in enumerate(cells) if (table.cells[key] != "").any()]
+    # An unnamed first column is an index, of periods or places if not of row numbers.
+    if used and not any(names[: used[0] + 1]):
+        names[used[0]] = "(first column)"
+    for i in used:
+        if separator and not names[i]:  # In a workbook it is a note in the margin.
+            line = table.cells.index[(table.cells.iloc[:, i] != "").argmax()]
             raise InputError(
-                f"{source}, row {table.cells.index[spilled.argmax()]} has more cells than the header in row {row + 1}. "
+                f"{source}, row {line} has more cells than the header in row {row + 1} has names. "
                 f"Name every column, and put quotes round any value that holds {separator!r}."
             )
-    # An unnamed first column is an index, of periods or places if not of row numbers.
-    names[0] = names[0] or "(first column)"
     named = {name: table.cells[key] for key, name in zip(cells, names, strict=True) if name}
     return Table(source, pd.DataFrame(named), separator)
 

@@ -29,9 +29,9 @@ ROLES = {
     "day": ["day|dd|dia|jour|tag"],
     "clock": ["time(utc)?|hour|hr|hh|hora|heure|uhrzeit"],
     "minute": ["minute"],
-    "about time": [".*(date|timestamp)|date.*|period.*|doy|dayofyear|weekday|season|timeindex|t"],
+    "about time": [".*(date|datum|timestamp)|date.*|period.*|doy|dayofyear|weekday|season|timeindex|t"],
     "place": [
-        f"{_PLACE}(id|code|pcode|uid|no|number|key)|(id|code?|codigo){_PLACE}|geo(id|code)|fips|ags|ou|orgunit",
+        f"{_PLACE}(id|code|pcode|uid|no|number|key)|(id|code?|codigo){_PLACE}|.*(geo(id|code|codigo)|ibge)|fips|ags|ou|orgunit",
         f"{_PLACE}|id|code|uid",
         f"{_PLACE}name|name{_PLACE}|name|nome|nombre|nom",
     ],
@@ -47,7 +47,7 @@ ROLES = {
     "element": ["dxname|dataname|dataelementname", "dx|data|dataid|dataelement|indicator|variable|element|disease"],
     "value": ["(data)?value|valor|valeur|wert|count|n|number"],
     "cases": ["(disease|new|reported|total)?(cases?|casos|cas|falle|faelle)(count)?", ".*(cases|casos|admissions).*"],
-    "rate": [r".*(incidence|incidencia|inzidenz|per\d+k?).*|(.*case|attack)?rate"],
+    "rate": [r".*(incidence|incidencia|inzidenz|per\d+k?).*|.*rate"],
     "weather": [".*(temp|humidity|pressure).*|t(min|max|mean|avg|2m)"],
     "index": [r"firstcolumn|unnamed\d*|index|idx|row(id|no|number)?|no|nr|sn|fid|objectid|x\d*"],
 }

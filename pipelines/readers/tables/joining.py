@@ -24,9 +24,9 @@ SPELLINGS: tuple[Callable[[str], str], ...] = (str, folded, bare)
 class Join:
     path: Path
     key: str
-    """The property of the boundaries that became the ids."""
+    """The property of the boundaries that matched."""
     ids: dict[str, str]
-    """The boundaries' id for each place of the table that has one."""
+    """The id of each place that was found: as the boundaries spell it, or the table's own if only names matched."""
     shapes: pd.DataFrame
     """Indexed by id: geometry, and perhaps name and population."""
 
@@ -51,46 +51,40 @@ class Join:
 
 def join(places: pd.DataFrame, frame: Any, path: Path, settings: DistrictSettings) -> Join:
     """By the property that matches most places: exactly if possible, else in another spelling, else by name."""
-    properties = {
-        str(c): list(as_text(frame[c].astype(str).where(frame[c].notna()).str.removesuffix(".0")))
-        for c in frame
-        if c != frame.geometry.name
-    }
-    if not properties:
-        raise InputError(f"{path} has shapes but no names or ids. Add a property that holds the table's ids.")
+    properties = _properties(frame, path)
     keys = [*having(list(properties), "place"), *properties]
     if settings.id_property:
         keys = list(filter(None, [find_column(list(properties), settings.id_property)]))
         if not keys:
             raise InputError(f'{path} has no property "{settings.id_property}". It has {listing(properties, 15)}.')
     aliases = {folded(theirs): ours for theirs, ours in settings.aliases.items()}
-    names = places["name"].fillna("") if "name" in places else places.index
-    wanted = {
-        place: [aliases[folded(text)] for text in (place, name) if folded(text) in aliases][:1] or [place, name]
-        for place, name in zip(places.index, names, strict=True)
+    names = dict(zip(places.index, places["name"].fillna("") if "name" in places else places.index, strict=True))
+    aliased = {
+        place: aliases[key] for place, name in names.items() for key in map(folded, (name, place)) if key in aliases
     }
-    by_id = {key: _matches({p: texts[0] for p, texts in wanted.items()}, properties[key]) for key in keys}
-    key = max(keys, key=lambda key: len(set(by_id[key].values())))
-    found = by_id[key]
-    if len(found) < len(places):
-        # Ids that match only in part may match by chance, as row numbers do, so names that do better come first.
-        by_name = {k: _matches({p: texts[-1] for p, texts in wanted.items()}, properties[k]) for k in properties}
-        best = max(by_name, key=lambda k: len(set(by_name[k].values())))
-        if len(by_name[best]) > len(found):
-            key, found = key if settings.id_property else best, by_name[best]
-        taken = {properties[key][row] for row in found.values()}
-        for other in by_name.values():
-            for place, row in other.items():
-                aliased = len(wanted[place]) == 1
-                if place not in found and (aliased or (other is by_name[best] and properties[key][row] not in taken)):
-                    found[place] = row
-    ids = properties[key]
-    shapes = pd.DataFrame({"geometry": np.asarray(frame.geometry)}, index=pd.Index(ids, dtype=str))
-    if name := first_having([k for k in properties if len(set(properties[k])) >= 0.9 * len(set(ids))], "name"):
-        shapes["name"] = properties[name]
-    if population := first_having(list(properties), "population"):
-        shapes["population"] = pd.to_numeric(np.array(properties[population], object), errors="coerce")
-    return Join(path, key, {place: ids[row] for place, row in found.items()}, _merged(shapes[shapes.index != ""]))
+    by_id = {key: _matches({place: place for place in names} | aliased, properties[key]) for key in keys}
+    by_name = {key: _matches(names | aliased, values) for key, values in properties.items()}
+    key, best = (max(found, key=lambda key: len(set(found[key].values()))) for found in (by_id, by_name))
+    found, ids = by_id[key], properties[key]
+    # Ids can match by chance, as row numbers do. Names show it.
+    agreeing = sum(ids[row] == ids[found[place]] for place, row in by_name[best].items() if place in found)
+    if 2 * agreeing < len(by_name[best]) >= len(found) / 2 and "name" in places and not settings.id_property:
+        key, found = best, by_name[best]
+        own = {properties[key][row]: place for place, row in found.items()}
+        ids = [own.get(name, name) for name in properties[key]]
+    taken, trusted = {ids[row] for row in found.values()}, {best, *having(list(properties), "name")}
+    for other, matches in by_name.items():
+        for place, row in matches.items():
+            if place in aliased or (other in trusted and ids[row] not in taken):
+                found.setdefault(place, row)
+    return Join(path, key, {place: ids[row] for place, row in found.items()}, _shapes(frame, properties, ids))
+
+
+def _properties(frame: Any, path: Path) -> dict[str, list[str]]:
+    table = frame.drop(columns=frame.geometry.name)
+    if table.columns.empty:
+        raise InputError(f"{path} has shapes but no names or ids. Add a property that holds the table's ids.")
+    return {str(key): list(as_text(table[key].astype(str).str.removesuffix(".0"))) for key in table}
 
 
 def _matches(wanted: dict[str, str], values: list[str]) -> dict[str, int]:
@@ -109,10 +103,17 @@ def _matches(wanted: dict[str, str], values: list[str]) -> dict[str, int]:
     return found
 
 
-def _merged(shapes: pd.DataFrame) -> pd.DataFrame:
+def _shapes(frame: Any, properties: dict[str, list[str]], ids: list[str]) -> pd.DataFrame:
     """Features that share an id are the parts of one district."""
     import shapely
 
+    shapes = pd.DataFrame({"geometry": np.asarray(frame.geometry)}, index=pd.Index(ids, dtype=str))
+    varied = [key for key, values in properties.items() if len(set(values)) >= 0.9 * len(set(ids))]
+    if name := first_having(varied, "name"):
+        shapes["name"] = properties[name]
+    if population := first_having(list(properties), "population"):
+        shapes["population"] = pd.to_numeric(np.array(properties[population], object), errors="coerce")
+    shapes = shapes[shapes.index != ""]
     if shapes.index.is_unique:
         return shapes
     merged = shapes.groupby(level=0).first()

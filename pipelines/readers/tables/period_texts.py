@@ -2,16 +2,16 @@
 
 import re
 from dataclasses import dataclass, field
-from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from data_schemas.calendars import DAY, STANDARD, month_start
 from data_schemas.input_settings import WEEKDAYS, DataSettings
-from data_schemas.periods import WEEK, Step, step_between
+from data_schemas.periods import MONTHS_IN, WEEK, Step, step_between
 from pipelines.readers.spelling import words
-from pipelines.readers.tables.dates import parse_dates
+from pipelines.readers.tables.dates import full_year, parse_dates
 
 CUSTOMARY = ["monday", "sunday"]
 _MONTH_NAMES = (
@@ -36,7 +36,7 @@ _NUMBERED = {
     "year": [f"{_YEAR}(?: 0)?"],
 }
 _DATE = r"(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4})"
-_RANGE = rf"^(?:.* )?{_DATE} ?(?:/|-|\u2013|to|_) ?{_DATE}$".replace(r"\u2013", "\u2013")
+_RANGE = f"^(?:.* )?{_DATE} ?(?:/|-|\u2013|to|_) ?{_DATE}$"
 
 
 @dataclass(frozen=True)
@@ -66,57 +66,54 @@ def parse_periods(texts: pd.Series, data: DataSettings, *, weekly: bool = False)
     return Periods(seconds, None, {"data.date_order": order} if order else {})
 
 
-def _numbered(text: str) -> tuple[str, int, int, str | None] | None:
-    """(kind, year, number within the year, weekday on which weeks start)"""
+class _Numbered(NamedTuple):
+    kind: str
+    year: int
+    number: int
+    """Of the week, month or quarter within the year."""
+    weekday: str | None = None
+    spelled: bool = False
+    """Whether the month was given by name, and so cannot be a week."""
+
+
+def _numbered(text: str) -> _Numbered | None:
     parts = words(re.sub(r"(?<=\d{4})\.0$", "", text))
-    named = [MONTHS[part] for part in parts if part in MONTHS]
+    months = [MONTHS[part] for part in parts if part in MONTHS]
     rest = [part for part in parts if part not in MONTHS and part != "de"]
-    if len(named) == 1 and len(rest) == 1 and re.fullmatch(rf"{_YEAR}|\d\d", rest[0]):
-        year = int(rest[0])
-        if year < 100 and parts[0] == rest[0]:
-            return None  # 05-Jan is a day without its year.
-        return (
-            "named month",
-            year + (0 if year > 99 else 2000 if year <= date.today().year % 100 + 1 else 1900),
-            named[0],
-            None,
-        )
+    if len(months) == len(rest) == 1:
+        # Jan-05 has a year, but 05-Jan has a day and no year.
+        if re.fullmatch(_YEAR, rest[0]) or (re.fullmatch(r"\d\d", rest[0]) and parts[0] != rest[0]):
+            return _Numbered("month", int(full_year(np.array(int(rest[0])))), months[0], spelled=True)
+        return None
     for kind, patterns in _NUMBERED.items():
         for pattern in patterns:
             if found := re.fullmatch(pattern, " ".join(parts)):
                 groups = found.groupdict()
-                return kind, int(found["year"]), int(groups.get("number") or 1), groups.get("day")
+                return _Numbered(kind, int(found["year"]), int(groups.get("number") or 1), groups.get("day"))
     return None
 
 
-def _numbered_periods(parsed: list, data: DataSettings, weekly: bool) -> Periods:
-    kinds = [one[0].removeprefix("named ") if one else None for one in parsed]
-    kind = max(_NUMBERED, key=kinds.count)
-    usable = np.array([own == kind for own in kinds])
-    year, number = (np.array([one[i] if one else 1 for one in parsed]) for i in (1, 2))
-    unnamed = not any(one and one[0] == "named month" for one in parsed)
+def _numbered_periods(parsed: list[_Numbered | None], data: DataSettings, weekly: bool) -> Periods:
+    texts = pd.DataFrame([one or _Numbered("", 1970, 1) for one in parsed])
+    kind = texts["kind"][texts["kind"] != ""].mode()[0]
+    year, number = texts["year"].to_numpy(), texts["number"].to_numpy()
+    usable = (texts["kind"] == kind).to_numpy() & (number >= 1)
     # Weeks run on past 12, whereas one 13 among months is a typing error.
-    if (
-        kind == "month"
-        and unnamed
-        and (weekly or data.step == "1 week" or len(set(number[usable & (number > 12)])) > 1)
-    ):
-        kind = "week"
-    if kind != "week":
-        length = {"month": 1, "quarter": 3, "year": 12}[kind]
+    weekly = weekly or data.step == "1 week" or len(set(number[usable & (number > 12)])) > 1
+    if kind != "week" and not (kind == "month" and weekly and not texts["spelled"].any()):
+        length = MONTHS_IN[kind]
         starts = month_start(12 * (year - 1970) + length * (number - 1), STANDARD)
-        return Periods(np.where(usable & (number >= 1) & (number * length <= 12), starts, np.nan), Step(months=length))
+        return Periods(np.where(usable & (number * length <= 12), starts, np.nan), Step(months=length))
 
     def weeks(start: str) -> np.ndarray:
-        own = [one[3] if one and one[3] else start[:3] for one in parsed]
-        weekday = np.array([[day[:3] for day in WEEKDAYS].index(name) for name in own])
+        weekday = texts["weekday"].fillna(start[:3]).map([day[:3] for day in WEEKDAYS].index).to_numpy()
         first, following = (_first_week(year + k, weekday) for k in (0, 1))
         starts = first + (number - 1) * WEEK
-        return np.where(usable & (number >= 1) & (starts < following), starts, np.nan)
+        return np.where(usable & (starts < following), starts, np.nan)
 
     # ISO and CDC weeks give different years a week 53, which can show which of them is meant.
     start = min([data.week_start] if data.week_start else CUSTOMARY, key=lambda day: np.isnan(weeks(day)).sum())
-    stated = all(one[3] for one in parsed if one)
+    stated = texts["weekday"][usable].notna().all()
     return Periods(weeks(start), Step(seconds=WEEK), {} if stated else {"data.week_start": start})
 
 

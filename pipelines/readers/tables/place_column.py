@@ -29,11 +29,18 @@ def place_column(dated: Dated, data: DataSettings) -> str | None:
         named = [column for column in named if len(table.distinct(column)) == 1 or not is_numeric(table, column)]
     elif not named:
         others = [column for column in usable if column not in having(usable, "element")]
-        leading = [column for column in others[:1] if not having_any([column], POSITIONS) and len(others) > 1]
-        named = [column for column in others if not is_numeric(table, column)] or leading
+        texts = [column for column in others if not is_numeric(table, column)]
+        named = texts or [column for column in others if _like_ids(dated, column, periods)][:1]
     most = max((len(table.distinct(column)) for column in named), default=0)
     # A few names spelled two ways do not make the names a finer division than the ids.
     return next((c for c in named if len(table.distinct(c)) == most or _once_a_period(dated, c)), None)
+
+
+def _like_ids(dated: Dated, column: str, periods: int) -> bool:
+    """Whole numbers that each come once in most periods."""
+    texts = dated.table.distinct(column)
+    plain = texts.str.fullmatch("[0-9]+").all() and not having_any([column], (*POSITIONS, "population", "index"))
+    return plain and len(texts) * periods <= 2 * len(dated.seconds) and _once_a_period(dated, column)
 
 
 def _once_a_period(dated: Dated, column: str) -> bool:

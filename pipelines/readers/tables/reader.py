@@ -8,17 +8,15 @@ import numpy as np
 import pandas as pd
 
 from data_schemas.errors import InputError
-from data_schemas.input_settings import DataSettings
 from data_schemas.settings import Settings
-from data_schemas.timeline import Timeline
-from data_schemas.units import RainUnit, names_rain
-from pipelines.readers.accumulation import EXPLANATIONS, NOISE_MM, amounts_between, detect_accumulation
+from data_schemas.units import names_rain
 from pipelines.readers.coordinate_systems import Region
-from pipelines.readers.fill_values import as_millimetres, rain_codes, without_codes, without_impossible_rain
+from pipelines.readers.fill_values import without_codes
 from pipelines.readers.reading import Findings, Reading, described
+from pipelines.readers.tables.amounts import as_new_cases, as_rain
 from pipelines.readers.tables.files import read_table_file
 from pipelines.readers.tables.joining import join
-from pipelines.readers.tables.panel import Panel, assemble, timelines
+from pipelines.readers.tables.panel import assemble, timelines
 from pipelines.readers.tables.places import common_ids, district_layout, settle_places, station_layout
 from pipelines.readers.tables.records import Records, read_records
 from pipelines.readers.tables.values import units_of
@@ -61,8 +59,10 @@ def read_tables(
 
     units = units_of(label, data)
     if kind == "precipitation":
-        panel = _as_rain(panel, timeline, units, data, source, findings)
-    elif kind == "other":
+        panel = as_rain(panel, timeline, units, data, source, findings)
+    elif kind == "cases":
+        panel = as_new_cases(panel, data, source, findings)
+    else:
         panel = replace(panel, values=without_codes(panel.values, data.missing_values, findings))
     variable, own = described(kind, label, {"units": units} if units else {})
     arrays, attributes = {variable: panel.values}, {variable: own}
@@ -112,25 +112,3 @@ def _all_records(paths: list[Path], settings: Settings, points: bool, findings: 
                 f'"{records.label}". Give them the same heading, or keep only one.'
             )
     return sorted(tables, key=lambda records: records.seconds.max())
-
-
-def _as_rain(
-    panel: Panel, timeline: Timeline, units: str | None, data: DataSettings, source: str, findings: Findings
-) -> Panel:
-    if not data.units:
-        findings.note(f"The values are taken as {units or 'mm per step'} (data.units).")
-    try:
-        unit = RainUnit.parse(units or "mm")
-    except ValueError:
-        raise InputError(f'{source}: "{units}" is not a unit of rain such as mm or mm/h. Set data.units.') from None
-    bounds, step = timeline.bounds(panel.first + np.arange(len(panel.values))), timeline.step
-    raw = without_codes(panel.values, [*data.missing_values, *rain_codes(step)], findings)
-    values = as_millimetres(raw, unit.factors(bounds, step)[:, None], 0, findings)
-    pairs = zip(values[:-1], values[1:], bounds[1:, 0], strict=True)
-    accumulation = data.accumulation or (None if unit.per else detect_accumulation(pairs, step, NOISE_MM)) or "none"
-    if accumulation != "none":
-        findings.note(EXPLANATIONS[accumulation])
-        findings.settled["data.accumulation"] = accumulation
-        before = np.vstack([np.full_like(values[:1], np.nan), values[:-1]])
-        values = amounts_between(before, values, bounds[:, 0], accumulation, NOISE_MM)
-    return replace(panel, values=without_impossible_rain(values, step, source, findings))

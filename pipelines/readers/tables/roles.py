@@ -6,6 +6,7 @@ import numpy as np
 
 from data_schemas.errors import InputError
 from data_schemas.input_settings import DataSettings
+from data_schemas.units import names_rain
 from pipelines.readers.reading import Findings, listing
 from pipelines.readers.spelling import words
 from pipelines.readers.tables.headings import find_column, first_having, having, having_any
@@ -58,7 +59,8 @@ def understand(table: Table, data: DataSettings, findings: Findings) -> tuple[Da
         places = f', places from "{place}"' if place else ""
         findings.note(f'Values come from "{label}", times from {listing(dated.columns)}{places}.')
     if data.covariates is None:
-        covariates = [column for column in measures if column != target and not having([column], "rate")]
+        rates = [column for column in having(measures, "rate") if not names_rain(column)]  # The target, rescaled.
+        covariates = [column for column in measures if column not in (target, *rates)]
     else:
         covariates = [named_column(dated.table, name, "data.covariates") for name in data.covariates]
     name, population = _name_column(dated.table, place), first_having(columns, "population")

@@ -42,7 +42,8 @@ class Table:
         if keep.all():
             return self
         cells = self.cells[keep]
-        return replace(self, cells=pd.DataFrame({c: cells[c].cat.remove_unused_categories() for c in cells}))
+        columns = {name: _only_used(cells[name].cat.codes.to_numpy(), cells[name].cat.categories) for name in cells}
+        return replace(self, cells=pd.DataFrame(columns, index=cells.index))
 
     def fault(self, column: str, rows: np.ndarray, problem: str) -> InputError:
         """An error that points at the first of the marked rows."""
@@ -56,10 +57,19 @@ class Table:
 
 def as_text(values: pd.Series) -> pd.Categorical:
     """Any column as trimmed text, with "" for an empty cell."""
-    codes, distinct = pd.factorize(values)
+    codes, distinct = (
+        (values.cat.codes.to_numpy(), values.cat.categories) if values.dtype == "category" else pd.factorize(values)
+    )
     texts = [*map(_text, distinct.tolist()), ""]
     merged, categories = pd.factorize(np.array(texts, object))
-    return pd.Categorical.from_codes(merged[codes], pd.Index(categories, dtype=str)).remove_unused_categories()
+    return _only_used(merged.astype(np.int32)[codes], pd.Index(categories, dtype=str))
+
+
+def _only_used(codes: np.ndarray, categories: pd.Index) -> pd.Categorical:
+    """pandas' own remove_unused_categories sorts every row."""
+    used = np.zeros(len(categories), bool)
+    used[codes] = True
+    return pd.Categorical.from_codes((np.cumsum(used, dtype=np.int32) - 1)[codes], categories[used], validate=False)
 
 
 def _text(value: object) -> str:

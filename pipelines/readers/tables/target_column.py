@@ -51,7 +51,7 @@ def _likely(measures: list[str], wanted: str | None, gauges: bool) -> list[list[
         return [rain]
     rest = [column for column in measures if column not in rain and not having([column], "weather")]
     counts = [column for column in having(measures, "cases") if not having([column], "rate")]
-    plain = [column for column in counts if words(column) in (["cases"], ["disease", "cases"])]
+    plain = [column for column in measures if words(column) in (["cases"], ["disease", "cases"], ["value"])]
     # "Cases" in the long name of one data element does not mark it out among others.
     short = [column for column in counts if len(words(column)) <= 2 and len(counts) == 1]
     return [plain, short, rain if gauges else rest, measures]

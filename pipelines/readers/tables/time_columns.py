@@ -1,5 +1,6 @@
 """Finding the period of each row of a table."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +17,10 @@ from pipelines.readers.tables.period_texts import MONTHS, Periods, parse_periods
 from pipelines.readers.tables.table import Table
 
 TIME_ROLES = ("period", "year", "month", "week", "quarter", "day", "clock", "minute", "about time")
+_REMEDIES = {
+    "1 week": "Correct it, or set data.week_start.",
+    "1 month": 'Correct it, or if these are weeks set data.step = "1 week".',
+}
 
 
 @dataclass(frozen=True)
@@ -69,9 +74,8 @@ def _candidates(table: Table, data: DataSettings) -> list[list[str]]:
     year, month, week, quarter, day, clock, minute = (first_having(table.columns, role) for role in TIME_ROLES[1:-1])
     named = having(table.columns, "period")
     # "time" beside "date" is the time of day, unless it holds dates itself.
-    clock = (
-        clock if clock and table.where(clock, lambda text: len(text) <= 11 and "-" not in text).mean() > 0.5 else None
-    )
+    if clock and table.where(clock, lambda text: len(text) > 11 or "-" in text).mean() > 0.5:
+        clock = None
     found: list[list[str | None]] = [[name, clock] for name in named if clock and name != clock]
     found += [[name] for name in named]
     found += [[year, month, day, clock, minute], [year, month, day, clock], [year, month, day]]
@@ -123,23 +127,25 @@ def _spelled(parts: list[str], columns: list[str]) -> str:
 
 
 def _without_notes(table: Table, joined: Table, columns: list[str], periods: Periods, findings: Findings) -> Dated:
-    undated = np.isnan(periods.seconds)
+    undated, title = np.isnan(periods.seconds), _title(columns)
     if undated.any():
-        rest = table.cells[undated]
-        totals = rest.map(says_total).any(axis=1).to_numpy(bool)
-        # A note has no period in it, and at most a label and a remark.
-        filled = (rest != "").sum(axis=1).to_numpy()
-        numbers = rest.map(lambda text: text.replace(",", "").replace(".", "").isdecimal()).any(axis=1).to_numpy(bool)
-        after = np.flatnonzero(undated) > np.flatnonzero(~undated).max(initial=-1)
-        notes = (filled == 1) | (after & (filled == 2) & ~numbers)
+        rest, times = table.rows(undated), joined.rows(undated)
+        dateless = times.where(title, lambda text: says_total(text) or not any(map(str.isdigit, text)))
+        totals = dateless & np.any([rest.where(column, says_total) for column in rest.columns], axis=0)
+        notes = _notes(rest, below=np.flatnonzero(undated) > np.flatnonzero(~undated).max(initial=-1))
         findings.count("Rows of totals left out", totals.sum())
         findings.count("Rows of notes left out", (notes & ~totals).sum())
-        wrong = undated.copy()
-        wrong[undated] = ~(totals | notes)
-        if wrong.any():
-            remedy = "Correct it, or set data.week_start." if periods.step == Step.parse("week") else "Correct it."
-            problem = f"is not a period that exists, written like the others in its column. {remedy}"
-            if wrong[0] and not numbers[0]:
-                problem = 'is not a period. If that row holds units, move them into the headings, as in "rain (mm)".'
-            raise joined.fault(_title(columns), wrong, problem)
+        if (wrong := ~(totals | notes)).any():
+            remedy = _REMEDIES.get(str(periods.step), "Correct it.")
+            if undated[0] and wrong[0] and dateless[0]:
+                remedy = 'If that row holds units, move them into the headings, as in "rain (mm)".'
+            raise times.fault(title, wrong, f"is not a period that exists, written like the others. {remedy}")
     return Dated(table.rows(~undated), columns, periods.seconds[~undated].astype(np.int64), periods.step)
+
+
+def _notes(rest: Table, below: np.ndarray) -> np.ndarray:
+    """A note is a single cell. Below the data it may also be "Source: ..." cut at its commas, or two cells of words."""
+    filled = (rest.cells != "").sum(axis=1).to_numpy()
+    numbers = np.any([rest.where(column, re.compile(r"[\d.,]+").fullmatch) for column in rest.columns], axis=0)
+    marked = rest.where(rest.columns[0], re.compile(r"^[*#]|\D:( |$)").search)
+    return (filled == 1) | (below & (marked | ((filled == 2) & ~numbers)))

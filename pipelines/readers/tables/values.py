@@ -22,7 +22,7 @@ def kind_of(table: Table, roles: Roles, data: DataSettings, gauges: bool, findin
     label = [roles.label]
     if data.kind or names_rain(roles.label):
         return data.kind or "precipitation"
-    if having(label, "cases") or having(label, "rate") or _PER.search(data.units or ""):
+    if having(label, "cases") or (having(label, "rate") and not gauges) or _PER.search(data.units or ""):
         return "cases"
     texts = tidied(table, roles.target)
     if having(label, "weather") or (gauges and not having(label, "value")):

@@ -13,7 +13,8 @@ from data_schemas.limits import check_limit
 from pipelines.readers.reading import Findings
 from pipelines.readers.spelling import words
 from pipelines.readers.tables.dates import AmbiguousDatesError
-from pipelines.readers.tables.headings import first_having, says_total
+from pipelines.readers.tables.headings import first_having, having_any, says_total
+from pipelines.readers.tables.numbers import is_numeric
 from pipelines.readers.tables.period_texts import MONTHS, parse_periods
 from pipelines.readers.tables.table import Table
 
@@ -66,9 +67,16 @@ def periods_into_rows(table: Table, data: DataSettings, findings: Findings) -> T
         dated = np.isfinite(parse_periods(headings.reset_index(drop=True), data).seconds)
     except AmbiguousDatesError:
         dated = np.ones(len(headings), bool)  # Refused with its remedy once they are a column.
-    if dated.mean() <= 0.5:
+    if dated.sum() < 2 or dated.mean() < 0.3:
         return None
-    return melted(table, {table.columns[i]: text for i, text in headings.items()}, "period", findings)
+    # A column of numbers under a mistyped period is kept, so that it is refused and not lost.
+    known = having_any(table.columns, ("place", "level", "population", "index"))
+    across = {
+        column: text
+        for column, text, sure in zip([table.columns[i] for i in headings.index], headings, dated, strict=True)
+        if sure or (column not in known and is_numeric(table, column))
+    }
+    return melted(table, across, "period", findings)
 
 
 def _numbered(keys: dict[str, str], prefix: str) -> dict[str, str]:
