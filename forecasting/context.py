@@ -23,6 +23,7 @@ class Known:
     usual: Tensor  # means at the origin and each lead, then the deviations; no channels without seasons
     season: Tensor
     size: Tensor
+    static: Tensor
     covariates: Tensor
 
 
@@ -52,8 +53,12 @@ def describe(known: Known, support: Support, recipe: Recipe) -> dict[str, Contex
         ),
         "season": ContextSet([], [known.season]),
         "nearby": ContextSet([base + anomaly for anomaly in nearby], density),
-        "covariates": ContextSet([], [known.covariates.nan_to_num(), known.covariates.isfinite().float()]),
+        "static": ContextSet([], [known.static.nan_to_num(), known.static.isfinite().float()]),
     }
+    if known.covariates.numel():
+        # Gaps are filled from around them, which is how a few gauges speak for the cells between.
+        filled = _or(known.covariates, _nearby(known.covariates, support)[0][1])
+        sets["covariates"] = ContextSet([last + filled], [known.covariates.isfinite().float()])
     if recipe.motion:
         sets["motion"] = _motion(known.history, support, recipe)
     elif recipe.widths:

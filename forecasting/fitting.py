@@ -9,14 +9,14 @@ import torch
 from forecasting.calibration import fit_calibration
 from forecasting.correlation_fit import fit_correlation
 from forecasting.devices import best_device, repeatable, side_by_side
-from forecasting.folds import folds
 from forecasting.model import Model
 from forecasting.network import Network
 from forecasting.recipe import Recipe, choose_recipe
 from forecasting.record import Record
-from forecasting.series import Series, TooLittleData
+from forecasting.screening import with_useful_covariates
+from forecasting.series import Series
 from forecasting.storms import storms_like
-from forecasting.tasks import Episodes, activity, tasks_at
+from forecasting.tasks import Episodes, splits, tasks_at
 from forecasting.training import HeldOut, Split, train
 
 MOST_TRAINING_VALUES = 40_000_000  # of a longer archive, training reads the latest slices that fit
@@ -39,6 +39,7 @@ def fit(
     slices = max(MOST_TRAINING_VALUES // series.support.sites, 24 + max(leads))
     series = series.load(max(0, len(series) - slices), len(series))
     recipe = choose_recipe(series, name=name, leads=leads, objective=objective, steps=steps, seed=seed)
+    recipe = with_useful_covariates(series, recipe)
     return fit_recipe(series, recipe, device or best_device(), progress or (lambda done, total: None))
 
 
@@ -49,18 +50,18 @@ def fit_recipe(series: Series, recipe: Recipe, device: torch.device, progress: P
     if recipe.simulated:
         storms = Record.of(storms_like(series, recipe, rng), recipe).to(device)
         simulated = Episodes.of(storms, recipe, np.ones(len(storms), bool), training=True)
-    splits = [Split(*episodes, simulated) for episodes in _splits(record, recipe)]
-    networks = [network.to(device) for network in _untrained(record, recipe, len(splits))]
+    plan = [Split(*episodes, simulated) for episodes in splits(record, recipe)]
+    networks = [network.to(device) for network in _untrained(record, recipe, len(plan))]
 
     def train_one(index: int, check: Callable[[], None]) -> list[HeldOut]:
         def advance(steps: int) -> None:
             check()
-            progress(steps, recipe.steps * len(splits))
+            progress(steps, recipe.steps * len(plan))
 
-        return train(networks[index], splits[index], streams[index], advance)
+        return train(networks[index], plan[index], streams[index], advance)
 
     with repeatable():
-        held_out = [batch for batches in side_by_side(train_one, len(splits), device) for batch in batches]
+        held_out = [batch for batches in side_by_side(train_one, len(plan), device) for batch in batches]
     raw = torch.cat([batch.raw.permute(0, 2, 3, 1, 4).flatten(3) for batch in held_out], 3)
     target = torch.cat([batch.target.transpose(0, 1).flatten(1) for batch in held_out], 1)
     calibration = fit_calibration(raw, target, recipe, rng)
@@ -68,22 +69,6 @@ def fit_recipe(series: Series, recipe: Recipe, device: torch.device, progress: P
     return Model(
         recipe, networks, calibration, correlation, record.values.isfinite().any(0).cpu(), int(series.labels[-1])
     )
-
-
-def _splits(record: Record, recipe: Recipe) -> list[tuple[Episodes, Episodes]]:
-    """Training and validation episodes for each seed. The latest folds come first, being most like what is to come."""
-    weights = activity(record) * record.values.isfinite().any(1).cpu().numpy()
-    splits = [
-        (
-            Episodes.of(record, recipe, fold.training, training=True),
-            Episodes.of(record, recipe, fold.held_out, training=False),
-        )
-        for fold in reversed(folds(weights, recipe.history + max(recipe.leads)))
-    ]
-    usable = [split for split in splits if all(episodes.weights.any() for episodes in split)]
-    if not usable:
-        raise TooLittleData(f"too few observed slices are followed by another within {max(recipe.leads)} steps")
-    return usable[: recipe.seeds]
 
 
 def _untrained(record: Record, recipe: Recipe, count: int) -> list[Network]:

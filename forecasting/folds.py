@@ -21,7 +21,7 @@ def folds(weights: np.ndarray, purge: int) -> list[Fold]:
 
     Training keeps `purge` slices away from a held-out block; less in a record so short that little would be left.
     """
-    slices = np.count_nonzero(weights)
+    slices = int(np.count_nonzero(weights))
     rounds = int(np.clip(slices // 100, 1, 4))
     # Half by weight and half by count, so that no block is shorter than half the average.
     share = (weights / weights.sum() + (weights > 0) / slices) / 2

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from forecasting.covariates import Scaling
 from forecasting.likelihoods import LIKELIHOODS, Likelihood, Units
 from forecasting.motion import carry, estimate_flow
 from forecasting.series import Series, TooLittleData
@@ -31,7 +32,7 @@ class Recipe:
     speed: float  # cells that the field typically moves in a step; 0 if following it does not help
     simulated: float  # the share of training batches that are simulated storms
     mirrored: bool  # whether training flips the raster, which keeps a network from memorising a small record
-    covariates: dict[str, tuple[float, float]]  # mean and deviation of each
+    covariates: dict[str, Scaling]
     widths: tuple[int, ...]  # channels at each level of the U-Net; none for a model without neighbours
     hidden: int  # width of each site's own path
     objective: str
@@ -80,10 +81,10 @@ def choose_recipe(
     cells = int(np.prod(series.support.crop_shape))
     gridded = isinstance(series.support, Cells)
     spatial = name not in BASELINE_CONTEXT and cells > 1
-    budget = int(np.clip(25 * len(values) ** 0.28, 200, 1500)) if name not in BASELINE_CONTEXT else 250
+    budget = {"convcnp": 1000, "convlnp": 700}.get(name, 250)
     speed = _useful_speed(series, likelihood, units) if spatial and gridded and series.step_days <= 1 else 0.0
     wet_slices = int(((series.values > 0).sum(1) > 0.05 * seen.sum(1)).sum())
-    fields = series.static | series.past
+    fields = {} if name in BASELINE_CONTEXT else series.static | series.past | series.ahead
     return Recipe(
         name=name,
         kind=series.kind,
@@ -97,16 +98,12 @@ def choose_recipe(
         speed=speed,
         simulated=min(0.5, 200 / max(wet_slices, 1)) if speed and series.kind == "rain" and not seasonal else 0.0,
         mirrored=not (gridded and seasonal),
-        covariates={
-            name: (float(np.nanmean(field)), float(np.nanstd(field)))
-            for name, field in fields.items()
-            if np.isfinite(field).any() and np.nanstd(field) > 0
-        },
+        covariates={name: scaling for name, field in fields.items() if (scaling := Scaling.of(field))},
         widths=() if not spatial else (16, 24, 32, 48) if gridded else (8, 16, 24),
         hidden=32 if gridded else 64,
         objective=objective,
         seeds=4,
-        steps=steps or budget,
+        steps=steps or min(budget, max(200, int(25 * len(values) ** 0.28))),
         batch=int(np.clip(28_000 // cells, 6, 16)),
         seed=seed,
     )

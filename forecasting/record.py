@@ -1,8 +1,8 @@
 """A series made ready for drawing tasks: in memory, with each site's usual level as it was known at each time."""
 
 import math
-from dataclasses import dataclass, fields
-from typing import Self
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -34,6 +34,7 @@ class Record:
     size: Tensor  # (site,): log population less its mean, else 0
     static: Tensor  # (site, covariate)
     past: Tensor  # (time, site, covariate)
+    ahead: Tensor  # (time, site, covariate)
 
     @classmethod
     def of(cls, series: Series, recipe: Recipe) -> Self:
@@ -51,9 +52,11 @@ class Record:
             usual=torch.cat([_usual(part, recipe) for part in parts], 1),
             season=_season(series, recipe),
             size=_size(series),
-            static=_standardised(series.static, recipe, values.shape[1:]),
-            past=_standardised(series.past, recipe, values.shape),
+            **_covariates(series, recipe),
         )
+
+    def with_covariates(self, series: Series, recipe: Recipe) -> Self:
+        return replace(self, **_covariates(series, recipe))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -136,10 +139,14 @@ def _size(series: Series) -> Tensor:
     return (size - size.nanmean()).nan_to_num()
 
 
-def _standardised(covariates: dict[str, np.ndarray], recipe: Recipe, shape: torch.Size) -> Tensor:
-    columns = [
-        (torch.tensor(covariates[name], dtype=torch.float32).reshape(shape) - mean) / deviation
-        for name, (mean, deviation) in recipe.covariates.items()
-        if name in covariates
-    ]
-    return torch.stack(columns, -1) if columns else torch.empty(*shape, 0)
+def _covariates(series: Series, recipe: Recipe) -> dict[str, Any]:
+    found = {}
+    for role, shape in (
+        ("static", series.values.shape[1:]),
+        ("past", series.values.shape),
+        ("ahead", series.values.shape),
+    ):
+        given = getattr(series, role)
+        columns = [scaled(given[name]).reshape(shape) for name, scaled in recipe.covariates.items() if name in given]
+        found[role] = torch.stack(columns, -1) if columns else torch.empty(*shape, 0)
+    return found

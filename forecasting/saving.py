@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import safe_open
@@ -11,6 +12,7 @@ from torch import nn
 
 from forecasting.calibration import Calibration
 from forecasting.correlation import Correlation
+from forecasting.covariates import Scaling
 from forecasting.devices import best_device
 from forecasting.likelihoods import Units
 from forecasting.model import Model
@@ -45,12 +47,18 @@ def load_model(path: Path, device: torch.device | None = None) -> Model:
     for key, tensor in load_file(path).items():
         group, name = key.split("/")
         groups.setdefault(group, {})[name] = tensor
-    stored = description["recipe"]
-    recipe = Recipe(
-        **stored
-        | {"leads": tuple(stored["leads"]), "widths": tuple(stored["widths"]), "units": Units(**stored["units"])}
-    )
+    recipe = _recipe(description["recipe"])
     networks = [Network(recipe, *channels) for channels in description["channels"]]
     nn.ModuleList(networks).to(device or best_device()).load_state_dict(groups["networks"])
     calibration, correlation = Calibration(**groups["calibration"]), Correlation(**groups["correlation"])
     return Model(recipe, networks, calibration, correlation, groups["sites"]["seen"], description["cutoff"])
+
+
+def _recipe(stored: dict[str, Any]) -> Recipe:
+    typed: dict[str, Any] = {
+        "leads": tuple(stored["leads"]),
+        "widths": tuple(stored["widths"]),
+        "units": Units(**stored["units"]),
+        "covariates": {name: Scaling(**scaling) for name, scaling in stored["covariates"].items()},
+    }
+    return Recipe(**stored | typed)

@@ -30,6 +30,7 @@ class Series:
     population: np.ndarray | None = None  # (site,)
     static: dict[str, np.ndarray] = field(default_factory=dict)  # each (*space)
     past: dict[str, Any] = field(default_factory=dict)  # each (time, *space), known once its slice is
+    ahead: dict[str, Any] = field(default_factory=dict)  # each (time, *space): what was then expected of a later slice
 
     def __post_init__(self) -> None:
         if np.prod(self.values.shape[1:]) != self.support.sites or len(self.labels) != len(self):
@@ -51,6 +52,7 @@ class Series:
             year_phase=self.year_phase[start:stop],
             day_phase=self.day_phase[start:stop],
             past={name: read(array) for name, array in self.past.items()},
+            ahead={name: read(array) for name, array in self.ahead.items()},
         )
 
     def outcomes(self, leads: tuple[int, ...]) -> Callable[[int], np.ndarray]:

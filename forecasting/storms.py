@@ -34,4 +34,5 @@ def storms_like(series: Series, recipe: Recipe, rng: np.random.Generator) -> Ser
         day_phase=time * series.step_days % 1,
         static=dict.fromkeys(series.static, unknown[0]),
         past=dict.fromkeys(series.past, unknown),
+        ahead=dict.fromkeys(series.ahead, unknown),
     ).load(0, len(values))

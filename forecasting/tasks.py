@@ -8,12 +8,15 @@ import torch
 from torch import Tensor
 
 from forecasting.context import Known, describe
+from forecasting.folds import folds
 from forecasting.hiding import Hidden, hide
 from forecasting.recipe import Recipe
 from forecasting.record import Record
+from forecasting.series import TooLittleData
 from forecasting.supports import Support
 
 _GAIN_SPREAD = 0.5  # of the logarithm
+_PAST = list(range(-9, 1))
 _CANDIDATES = 64  # sites among which a crop's centre is drawn
 
 
@@ -87,6 +90,22 @@ class Episodes:
         return candidates[np.arange(len(origins)), (rng.exponential(size=weights.shape) / weights).argmin(1)]
 
 
+def splits(record: Record, recipe: Recipe) -> list[tuple[Episodes, Episodes]]:
+    """Training and validation episodes for each seed. The latest folds come first, being most like what is to come."""
+    weights = activity(record) * record.values.isfinite().any(1).cpu().numpy()
+    pairs = [
+        (
+            Episodes.of(record, recipe, fold.training, training=True),
+            Episodes.of(record, recipe, fold.held_out, training=False),
+        )
+        for fold in reversed(folds(weights, recipe.history + max(recipe.leads)))
+    ]
+    usable = [pair for pair in pairs if all(episodes.weights.any() for episodes in pair)]
+    if not usable:
+        raise TooLittleData(f"too few observed slices are followed by another within {max(recipe.leads)} steps")
+    return usable[: recipe.seeds]
+
+
 def activity(record: Record) -> np.ndarray:
     """How much there is to learn from each slice: more where more of it is not zero."""
     share = (record.values.abs() > 0).sum(1).cpu().numpy() / record.support.sites
@@ -116,18 +135,27 @@ def _lags(recipe: Recipe) -> list[int]:
     return list(range(1 - recipe.history, 1))
 
 
+def _spells(past: Tensor) -> Tensor:
+    """Each past covariate at the origin and over two spans before it: rain drives malaria with a delay."""
+    spans = past.unflatten(1, (past.shape[1] // len(_PAST), len(_PAST))).tensor_split([-4, -1], 2)
+    return torch.cat([span.nanmean(2) for span in spans], 1)
+
+
 def _build(window: _Window, support: Support, recipe: Recipe, hidden: Hidden | None, gain: np.ndarray | None) -> Tasks:
     """`gain` (task, 1, 1) makes each task's rain heavier or lighter."""
     record = window.record
     history = window.rows(record.encoded, _lags(recipe))
     recent, usual = window.rows(record.recent, [0]), window.rows(record.usual, sorted({0, *recipe.leads}))
     target = window.rows(record.values, list(recipe.leads))
+    static = record.static[window.sites].mT
     if gain is not None:
         factor = target.new_tensor(gain)
         history, target = recipe.encode(factor * window.rows(record.values, _lags(recipe))), factor * target
     if hidden:
         history = history.masked_fill(hidden.values, torch.nan)
         recent, usual = recent.masked_fill(hidden.sites, torch.nan), usual.masked_fill(hidden.sites, torch.nan)
+        # The cells of a map made from gauges have no covariates; a gauge without readings has.
+        static = static.masked_fill(hidden.sites & (window.origins % 2 == 0)[:, None, None], torch.nan)
         if 0 in recipe.leads:
             target[:, 0].masked_fill_(~hidden.values[:, -1], torch.nan)
     known = Known(
@@ -136,7 +164,8 @@ def _build(window: _Window, support: Support, recipe: Recipe, hidden: Hidden | N
         usual=usual,
         season=record.season[window.origins][:, :, None].expand(-1, -1, support.sites),
         size=record.size[window.sites][:, None],
-        covariates=torch.cat([record.static[window.sites].mT, window.rows(record.past, [-2, -1, 0])], 1),
+        static=static,
+        covariates=torch.cat([_spells(window.rows(record.past, _PAST)), window.rows(record.ahead, [0])], 1),
     )
     sets = describe(known, support, recipe).values()
     return Tasks(

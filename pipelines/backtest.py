@@ -82,7 +82,7 @@ def backtest(history: History, start: str, *, every: int, members: int | None, o
         for index, (origin, predictive, drawn) in enumerate(_replay(history, card, series, origins, members)):
             writer.put(BACKTEST_MEMBERS, drawn.swapaxes(0, 1), origin=index)
             sums.append(score(origin, predictive, drawn, detailed=True))
-    baselines = {}
+    baselines: dict[str, xr.Dataset] = {}
     for name in BASELINES:
         if name != card.settings["name"] and any(leads):
             replayed = _replay(history, train(history.until(cutoff), name), series, origins, members)

@@ -1,6 +1,7 @@
 """Drawing values on their places, and forecasts over time."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -11,7 +12,7 @@ from matplotlib.collections import PathCollection
 from matplotlib.path import Path as Outline
 
 from data_schemas.observations import space_of, variable_of
-from pipelines.rasters import unwrapped
+from pipelines.series import station_positions
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Painter:
 
     def paint(self, axes: Axes, values: np.ndarray, scale: ScalarMappable, title: str) -> None:
         """`values` has one number for each site. Grey is missing."""
-        data, space, style = self.observations, space_of(self.observations), {"cmap": scale.cmap, "norm": scale.norm}
+        data, space = self.observations, space_of(self.observations)
+        style: dict[str, Any] = {"cmap": scale.cmap, "norm": scale.norm}
         axes.set(xticks=[], yticks=[], facecolor="0.85")
         axes.set_title(title, fontsize=9, parse_math=False)
         if len(space) == 2:
@@ -43,7 +45,7 @@ class Painter:
             axes.autoscale_view()
             axes.set_aspect("equal")
         elif space == ("station",):
-            x, y = (unwrapped(data["lon"].values), data["lat"]) if "lon" in data.coords else (data["x"], data["y"])
+            x, y = station_positions(data)
             axes.scatter(x, y, c=values, s=14, **style)
             axes.set_aspect("equal", "datalim")
         else:

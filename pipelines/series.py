@@ -19,9 +19,10 @@ def series_of(observations: xr.Dataset, *, mapped: bool = False) -> Series:
     support = _support(observations, mapped)
     extra = support.sites - observations[name][0].size
     arrays = {
-        str(key): (values.pad(station=(0, extra)) if extra else values)
+        str(key): (values.pad(station=(0, extra), keep_attrs=True) if extra else values)
         for key, values in observations.data_vars.items()
     }
+    varying = {key: values for key, values in arrays.items() if "time" in values.dims and key != name}
     day_phase = (time.hour.values + time.minute.values / 60) / 24
     population = observations.coords.get("population")
     return Series(
@@ -34,7 +35,8 @@ def series_of(observations: xr.Dataset, *, mapped: bool = False) -> Series:
         day_phase=day_phase,
         population=None if population is None else np.pad(population.values * 1.0, (0, extra), constant_values=np.nan),
         static={key: values.values for key, values in arrays.items() if "time" not in values.dims},
-        past={key: values.data for key, values in arrays.items() if "time" in values.dims},
+        past={key: values.data for key, values in varying.items() if "lead" not in values.attrs},
+        ahead={key: values.data for key, values in varying.items() if "lead" in values.attrs},
     )
 
 
@@ -42,11 +44,11 @@ def map_of(observations: xr.Dataset) -> Frame | None:
     """The grid onto which stations are forecast; None for other data."""
     if space_of(observations) != ("station",):
         return None
-    x, y = _positions(observations)
+    x, y = station_positions(observations)
     return Frame.around(np.array([x.min(), y.min(), x.max(), y.max()]), len(x), degrees="lon" in observations.coords)
 
 
-def _positions(observations: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
+def station_positions(observations: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
     if "lon" in observations.coords:
         return unwrapped(observations["lon"].values), observations["lat"].values
     return observations["x"].values, observations["y"].values
@@ -58,7 +60,7 @@ def _support(observations: xr.Dataset, mapped: bool) -> Support:
         return Cells((observations.sizes[space[0]], observations.sizes[space[1]]))
     ids = observations[space[0]].values
     if frame := map_of(observations):
-        x, y = _positions(observations)
+        x, y = station_positions(observations)
         if mapped:
             down, across = np.meshgrid(*frame.centres(), indexing="ij")
             x, y, ids = (

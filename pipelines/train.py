@@ -27,7 +27,7 @@ def models_of(project: Project) -> ModelStore:
 
 
 def train(history: History, name: ModelName | None = None) -> ModelCard:
-    """The project's model, or the one called `name` with its defaults, trained on all of `history`; reused if it exists."""
+    """The project's model, or the default one called `name`, trained on all of `history` unless that was done."""
     store, settings, digest = models_of(history.project), _settings(history, name), history.digest()
     cutoff = int(history.labels[-1])
     identity = fingerprint([settings, cutoff, digest, version("fieldcast")])

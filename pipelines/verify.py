@@ -21,7 +21,7 @@ _RECENT = 52  # forecasts that are rescored when their observations are revised,
 
 def verify(history: History) -> xr.Dataset | None:
     """Score the forecasts whose outcomes are new or revised. Returns the recent ones' sums by `origin`, if any."""
-    project, recent = history.project, []
+    project, recent = history.project, list[xr.Dataset]()
     issued = forecasts_of(project).issued()
     with project.writing():
         for age, path in enumerate(reversed(issued)):

@@ -29,7 +29,7 @@ def backtest_times(observations: xr.Dataset, origins: list[int], leads: tuple[in
     return xr.Dataset(
         coords={
             "origin": _time("origin", times[origins], standard_name="forecast_reference_time"),
-            "lead": ("lead", np.int32(leads), {"long_name": "time steps after the origin", "units": "1"}),
+            "lead": ("lead", np.array(leads, np.int32), {"long_name": "time steps after the origin", "units": "1"}),
             "time": _time(("origin", "lead"), times[np.add.outer(origins, leads)], standard_name="time"),
         }
     )

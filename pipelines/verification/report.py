@@ -24,10 +24,12 @@ th, td { padding: .2rem .7rem; text-align: right; border-bottom: 1px solid #ddd 
 </style>
 <h1>{{ title }}</h1>
 {% for line in verdict %}<p>{{ line }}</p>{% endfor %}
-<p>Lower scores are better. Skill is the share of a baseline's CRPS that is saved. Coverage should be near 90%; active
-coverage counts only forecasts in which most members are not zero. Brackets are 90% bootstrap intervals.</p>
+<p>Lower scores are better. Skill is the share of a baseline's CRPS that is saved. Coverage should be
+near 90%; active coverage counts only forecasts in which most members are not zero.
+Brackets are 90% bootstrap intervals.</p>
 {% for heading, table in tables %}<h2>{{ heading }}</h2>{{ table | safe }}{% endfor %}
-{% for heading, data in pictures %}<h2>{{ heading }}</h2><img alt="{{ heading }}" src="data:image/png;base64,{{ data }}">
+{% for heading, data in pictures %}<h2>{{ heading }}</h2>
+<img alt="{{ heading }}" src="data:image/png;base64,{{ data }}">
 {% endfor %}</html>
 """,
     autoescape=True,

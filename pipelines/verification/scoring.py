@@ -75,7 +75,7 @@ class Scorer:
             ).values
             for level in _INTERVAL_LEVELS
         ]
-        seen, limits = np.isfinite(truth), np.float32(self.thresholds)[:, None, None]
+        seen, limits = np.isfinite(truth), np.array(self.thresholds, np.float32)[:, None, None]
         chance, passed = (members[:, None] > limits).mean(0), (truth > limits) * 1.0
         brier = brier_score(xr.DataArray(chance), xr.DataArray(passed), preserve_dims="all", check_args=False).values
         in_bin = (np.digitize(chance, BINS[1:-1])[:, None] == np.arange(len(BINS) - 1)[:, None, None]) & seen
@@ -109,7 +109,7 @@ def crps(members: np.ndarray, truth: np.ndarray) -> np.ndarray:
     dims = [f"axis{index}" for index in range(truth.ndim)]
     forecast, observed = xr.DataArray(members, dims=["member", *dims]), xr.DataArray(truth, dims=dims)
     method = "fair" if len(members) > 1 else "ecdf"
-    return crps_for_ensemble(forecast, observed, "member", method=method, preserve_dims=dims).values  # type: ignore[arg-type]
+    return crps_for_ensemble(forecast, observed, "member", method=method, preserve_dims=dims).values
 
 
 def _sum(values: np.ndarray, axis: int) -> np.ndarray:

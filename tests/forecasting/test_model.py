@@ -16,6 +16,13 @@ every_model = pytest.mark.parametrize(("kind", "name"), MODELS + BASELINES)
 LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 
 
+def log_score(model, series):
+    """The mean over the origins that training left out."""
+    origins, outcomes = range(130, 148), series.outcomes(model.recipe.leads)
+    pairs = zip(origins, model.predict_each(series, origins), strict=True)
+    return np.mean([predictive.log_score(torch.tensor(outcomes(origin))).mean() for origin, predictive in pairs])
+
+
 def with_values(series, index, value):
     values = series.values.copy()
     values[index] = value
@@ -132,17 +139,10 @@ def test_training_repeats_for_a_seed_even_side_by_side(trained, data):
 @pytest.mark.parametrize("objective", ["likelihood", "variational"])
 def test_either_latent_objective_beats_climatology(trained, data, objective):
     series = data["counts"]
-
-    def score(model):
-        predictives = model.predict_each(series, range(130, 148))
-        return sum(
-            p.log_score(torch.tensor(series.values[t + 1 : t + 3])).sum() for t, p in enumerate(predictives, 130)
-        )
-
     model = trained("counts", "convlnp", objective=objective, steps=40)
     raw = model.predict(series).raw
     assert not torch.equal(raw[0], raw[len(model.networks)]), "latent draws of one network differ"
-    assert score(model) < score(trained("counts", "climatology"))
+    assert log_score(model, series) < log_score(trained("counts", "climatology"), series)
 
 
 def test_lead_zero_keeps_observations_and_fills_gaps_from_around_them(trained, data):
@@ -193,6 +193,18 @@ def test_a_replay_learns_exactly_what_each_run_would_have(trained, data):
     replayed = [adjustment for adjustment, _ in adjustments(model, series, [129, 140, 147])]
     assert replayed == [next(adjustments(model, series.load(0, t + 1), [t]))[0] for t in (129, 140, 147)]
     assert replayed[0].widening == [0, 0] != replayed[2].widening
+
+
+def test_a_covariate_is_kept_only_if_it_helps_and_then_sharpens_the_forecast(trained, data, tmp_path):
+    series, rng = data["counts"], np.random.default_rng(0)
+    driver = rng.normal(size=series.values.shape)
+    values = (series.values * np.exp(0.5 * np.roll(driver, 1, 0))).round()
+    plain = replace(series, values=values)
+    told = replace(plain, past={"noise": rng.normal(size=values.shape)}, ahead={"driver": driver})
+    save_model(fit(told.load(0, 130), leads=(1,), steps=10), tmp_path / "model")
+    model = load_model(tmp_path / "model")
+    assert list(model.recipe.covariates) == ["driver"]
+    assert log_score(model, told) < log_score(fit(plain.load(0, 130), leads=(1,), steps=10), plain) - 0.2
 
 
 def test_too_short_a_record_is_refused(data):

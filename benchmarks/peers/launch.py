@@ -1,0 +1,61 @@
+"""Running each peer in an environment of its own, on the observations that Fieldcast had."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from pipelines.history import History
+
+HERE = Path(__file__).parent
+PYTHON_PEERS = {
+    "pysteps": ("run_pysteps.py", ["pysteps", "opencv-python-headless"]),
+    "deepsensor": ("run_deepsensor.py", ["torch==2.13.0", "deepsensor==0.4.4"]),
+    "kriging": ("run_kriging.py", ["PyKrige"]),
+}
+
+
+def peer_members(
+    peer: str, history: History, origins: list[int], members: int, work: Path, case: str
+) -> dict[str, np.ndarray]:
+    """Members (origin, lead, member, *space) for each variant of the peer."""
+    folder = work / f"{case}-{peer}"
+    if not (folder / "members.npz").exists():
+        folder.mkdir(exist_ok=True)
+        (_hhh4 if peer == "hhh4" else _python)(peer, history, origins, members, folder)
+    return dict(np.load(folder / "members.npz"))
+
+
+def _python(peer: str, history: History, origins: list[int], members: int, folder: Path) -> None:
+    script, packages = PYTHON_PEERS[peer]
+    environment = folder.parent / "environments" / peer
+    if not environment.exists():
+        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+    subprocess.run([environment / "bin/python", "-m", "pip", "install", "--quiet", *packages], check=True)
+    data, leads = history.observations, history.project.settings.forecast.lead_steps
+    problem = {"values": history.values.values, "origins": origins, "leads": leads, "members": members}
+    np.savez(folder / "problem.npz", lon=data["lon"].values, lat=data["lat"].values, **problem)
+    subprocess.run([environment / "bin/python", HERE / script], cwd=folder, check=True, stdout=sys.stderr)
+
+
+def _hhh4(peer: str, history: History, origins: list[int], members: int, folder: Path) -> None:
+    """hhh4 cannot skip a week, so wholly missing ones are cut out, as they are in the published data set."""
+    counts, shapes = history.values.values, history.observations["geometry"].values
+    weeks = np.flatnonzero(np.isfinite(counts).any(1))
+    tables = {
+        "counts": counts[weeks],
+        "adjacent": shapely.intersects(shapes[:, None], shapes) & ~np.eye(len(shapes), dtype=bool),
+        "population": history.observations["population"].values,
+        "origins": np.searchsorted(weeks, origins) + 1,
+    }
+    for name, table in tables.items():
+        np.savetxt(folder / f"{name}.csv", table, "%d", ",")
+    subprocess.run(["Rscript", HERE / "run_hhh4.R"], cwd=folder, check=True, stdout=sys.stderr)
+    mean, size = (pd.read_csv(folder / f"{name}.csv").to_numpy()[:, None, None] for name in ("mean", "size"))
+    shape = (len(origins), 1, members, counts.shape[1])
+    np.savez(
+        folder / "members.npz", hhh4=np.random.default_rng(0).negative_binomial(size, size / (size + mean), shape) * 1.0
+    )
