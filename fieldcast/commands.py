@@ -67,6 +67,8 @@ def forecast(directory: Path, origin: str | None, out: Path | None) -> str:
 
 
 def sample(directory: Path, members: int, seed: int | None, origin: str | None, out: Path) -> str:
+    from pipelines import issuing
+
     project = _open(directory, out)
     store, snapshot = forecasting.forecasts_of(project), project.observations.latest()
     issued = store.latest()
@@ -75,7 +77,7 @@ def sample(directory: Path, members: int, seed: int | None, origin: str | None, 
             issued = store.issued_at(History.open(project, snapshot, origin).origin)
         except InputError:
             issued = None  # The origin may lie in input that has not been read yet.
-    forecasting.sample(project, issued or _issue(project, origin), out, members=members, seed=seed)
+    issuing.sample(project, issued or _issue(project, origin), out, members=members, seed=seed)
     return str(out)
 
 

@@ -10,6 +10,8 @@ import torch
 
 Result = TypeVar("Result")
 
+_SITES_WORTH_SHARING = 20_000
+
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -29,6 +31,17 @@ def repeatable() -> Iterator[None]:
     """Convolutions on CUDA that give the same bits each time, and that agree with the CPU's in float32."""
     with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False):
         yield
+
+
+@contextmanager
+def threads_for(sites: int) -> Iterator[None]:
+    """One thread for a small domain, where sharing out each operation takes longer than doing it."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1 if sites < _SITES_WORTH_SHARING else threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def side_by_side(work: Callable[[int, Callable[[], None]], Result], count: int, device: torch.device) -> list[Result]:

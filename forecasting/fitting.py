@@ -8,7 +8,7 @@ import torch
 
 from forecasting.calibration import fit_calibration
 from forecasting.correlation_fit import fit_correlation
-from forecasting.devices import best_device, repeatable, side_by_side
+from forecasting.devices import best_device, repeatable, side_by_side, threads_for
 from forecasting.model import Model
 from forecasting.network import Network
 from forecasting.recipe import Recipe, choose_recipe
@@ -38,8 +38,9 @@ def fit(
     """Train on all of `series`. The result is the same for the same seed, device and thread count."""
     slices = max(MOST_TRAINING_VALUES // series.support.sites, 24 + max(leads))
     series = series.load(max(0, len(series) - slices), len(series))
-    recipe = choose_recipe(series, name=name, leads=leads, objective=objective, steps=steps, seed=seed)
-    recipe = with_useful_covariates(series, recipe)
+    with threads_for(series.support.sites):
+        recipe = choose_recipe(series, name=name, leads=leads, objective=objective, steps=steps, seed=seed)
+        recipe = with_useful_covariates(series, recipe)
     return fit_recipe(series, recipe, device or best_device(), progress or (lambda done, total: None))
 
 
@@ -64,8 +65,9 @@ def fit_recipe(series: Series, recipe: Recipe, device: torch.device, progress: P
         held_out = [batch for batches in side_by_side(train_one, len(plan), device) for batch in batches]
     raw = torch.cat([batch.raw.permute(0, 2, 3, 1, 4).flatten(3) for batch in held_out], 3)
     target = torch.cat([batch.target.transpose(0, 1).flatten(1) for batch in held_out], 1)
-    calibration = fit_calibration(raw, target, recipe, rng)
-    correlation = fit_correlation([replace(batch, raw=calibration(batch.raw)) for batch in held_out], recipe, rng)
+    with threads_for(held_out[0].target.shape[-1]):
+        calibration = fit_calibration(raw, target, recipe, rng)
+        correlation = fit_correlation([replace(batch, raw=calibration(batch.raw)) for batch in held_out], recipe, rng)
     return Model(
         recipe, networks, calibration, correlation, record.values.isfinite().any(0).cpu(), int(series.labels[-1])
     )

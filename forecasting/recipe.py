@@ -102,7 +102,7 @@ def choose_recipe(
         widths=() if not spatial else (16, 24, 32, 48) if gridded else (8, 16, 24),
         hidden=32 if gridded else 64,
         objective=objective,
-        seeds=4,
+        seeds=4 if gridded or name in BASELINE_CONTEXT else 6,
         steps=steps or min(budget, max(200, int(25 * len(values) ** 0.28))),
         batch=int(np.clip(28_000 // cells, 6, 16)),
         seed=seed,

@@ -14,6 +14,7 @@ from data_schemas.errors import InputError
 from data_schemas.forecasts import BACKTEST_MEMBERS, FORMAT_VERSION
 from data_schemas.settings import BASELINES
 from forecasting.adaptation import adjustments
+from forecasting.devices import threads_for
 from forecasting.predictive import Predictive
 from forecasting.saving import load_model
 from forecasting.series import Series
@@ -94,7 +95,8 @@ def _replay(
     history: History, card: ModelCard, series: Series, origins: list[int], members: int
 ) -> Iterator[tuple[int, Predictive, np.ndarray]]:
     model, seed = load_model(models_of(history.project).weights(card.id)), history.project.settings.forecast.seed
-    with progress_bar(f"replaying {card.settings['name']}", "origin", len(origins)) as bar:
+    bar = progress_bar(f"replaying {card.settings['name']}", "origin", len(origins))
+    with bar, threads_for(series.support.sites):
         for origin, (adjustment, unadjusted) in zip(origins, adjustments(model, series, origins), strict=True):
             predictive = adjustment(unadjusted)
             yield origin, predictive, predictive.sample(members, seed).numpy(force=True)
