@@ -67,6 +67,8 @@ def main() -> None:
             folder, size = Path(name), f"{slices:,} slices of {SIDE} × {SIDE}"
             write_grid(folder / "whole.nc", 0, slices)
             measure(f"{size}, one file", folder / "one", folder / "whole.nc")
+            write_grid(folder / "whole.nc", 0, slices + 1)
+            measure("… with one more slice in that file", folder / "one")
             (folder / "whole.nc").unlink()
             for first in range(0, slices, SLICES_PER_FILE):
                 write_grid(folder / f"files/{first}.nc", first, SLICES_PER_FILE)

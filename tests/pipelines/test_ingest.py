@@ -95,6 +95,13 @@ def test_a_bad_new_file_leaves_the_project_as_it_was(folder, bad):
     assert not ingest(project).changed
 
 
+def test_files_that_are_still_arriving_under_another_name_are_passed_over(folder):
+    project, files, _ = folder
+    for name in (".6.nc", "6.nc.part", "README.txt"):
+        save("not netCDF", files / name)
+    assert not ingest(project).changed
+
+
 def test_a_shorter_export_is_pointed_out(tmp_path):
     project = make_project(save(cases(), tmp_path / "cases.csv"))
     save(cases()[:12], tmp_path / "cases.csv")

@@ -67,7 +67,8 @@ def _check_whole(source: Path, path: Path) -> None:
             return
         # The header holds at least the names and the attributes.
         parts: list = [file, *file.variables.values()]
-        header = sum(12 + len(key) for part in parts for key in part.ncattrs()) + 24 * len(parts)
+        attributes = [(key, part.getncattr(key)) for part in parts for key in part.ncattrs()]
+        header = 24 * len(parts) + sum(12 + len(k) + (len(v) if isinstance(v, str) else 4) for k, v in attributes)
         values = sum(math.prod(part.shape) * part.dtype.itemsize for part in file.variables.values())
     if source.stat().st_size < header + values:
         raise InputError(f"{path} is cut short. If it is still being written, wait; otherwise fetch it again.")
