@@ -60,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument("--out", type=Path, metavar="DIR", help="the project's folder (default: fieldcast-demo/SUBJECT)")
 
     init = command("init", "make a project from grids or tables, and say what was understood")
-    init.add_argument("files", nargs="+", metavar="FILE", help="input files, folders or patterns")
+    init.add_argument("files", nargs="*", metavar="FILE", help="files, folders or patterns; none with a source")
     init.add_argument("--districts", metavar="FILE", help="the districts' boundaries")
     init.add_argument("--variable", metavar="NAME", help="the variable or column to forecast")
     init.add_argument("--leads", metavar="N", help="slices to forecast; 0 fills gaps, 0..N does both")
