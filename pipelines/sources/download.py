@@ -43,7 +43,9 @@ def filesystem(url: str) -> Any:
             "s3", anon=anonymous, config_kwargs=limits, use_listings_cache=False, skip_instance_cache=True
         )
     except ImportError:
-        raise InputError('source.url is on S3, which needs an extra: pip install "fieldcast[s3]"') from None
+        raise InputError(
+            'source.url is on S3, which needs an extra. In the Fieldcast checkout, run: pip install ".[s3]"'
+        ) from None
     server.retries = 1
     return server
 

@@ -32,7 +32,9 @@ def open_dataset(path: Path, cleanup: ExitStack) -> xr.Dataset:
     options: dict = {"decode_times": False, "decode_timedelta": False}
     if engine == "cfgrib":
         if importlib.util.find_spec("cfgrib") is None:
-            raise InputError(f'{path} is GRIB, which needs an extra: pip install "fieldcast[grib]"')
+            raise InputError(
+                f'{path} is GRIB, which needs an extra. In the Fieldcast checkout, run: pip install ".[grib]"'
+            )
         options["backend_kwargs"] = {"indexpath": "", "read_keys": GRIB_KEYS, "errors": "raise"}
     elif engine == "rasterio":
         options = _geotiff_options(source, path)
