@@ -45,7 +45,7 @@ class Model:
         start = stop = 0
         for origin in origins:
             if origin >= stop:
-                start = max(0, origin - memory(self.recipe))
+                start = max(0, origin - memory(self.recipe, series.support.sites))
                 stop = min(origins[-1], origin + VALUES_PER_READ // series.support.sites) + 1
                 record = Record.of(series.load(start, stop), self.recipe).to(self.device)
             yield self._predictive(record, origin - start, int(series.labels[origin]))

@@ -14,6 +14,7 @@ from forecasting.supports import Cells
 
 YEAR_DAYS = 365.2425
 FEWEST_SLICES = 12
+RECALLED_VALUES = 30_000_000  # about the most that a forecast reads to know each site's usual level
 # A baseline is the same kind of distribution given less to go on: these context sets, and no neighbours.
 BASELINE_CONTEXT = {"persistence": ("last",), "climatology": ("usual", "season")}
 
@@ -93,7 +94,7 @@ def choose_recipe(
         typical=float(likelihood.encode(torch.from_numpy(sample), units).mean()),
         history=4 if gridded else 8,
         period=period,
-        years=int(np.clip(3e7 / (period * series.support.sites), 1, 30)) if seasonal else 0,
+        years=int(np.clip(RECALLED_VALUES / (period * series.support.sites), 1, 30)) if seasonal else 0,
         daily_cycle=series.step_days < 1 and len(series) * series.step_days >= 28,
         speed=speed,
         simulated=min(0.5, 200 / max(wet_slices, 1)) if speed and series.kind == "rain" and not seasonal else 0.0,

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from forecasting.recipe import Recipe
+from forecasting.recipe import RECALLED_VALUES, Recipe
 from forecasting.series import Series
 from forecasting.spikes import LOOK_BACK, without_spikes
 from forecasting.supports import Support
@@ -43,12 +43,13 @@ class Record:
         believed = without_spikes(values, series.support.places) if recipe.likelihood.whole else values
         encoded = recipe.encode(believed)
         parts = encoded.split(max(1, 2**20 // len(values)), 1)
+        long = _long_window(recipe, values.shape[1])
         unknown = torch.full((1, values.shape[1], 3), torch.nan)
         return cls(
             support=series.support,
             values=values,
             encoded=encoded,
-            recent=unknown if recipe.transient else torch.cat([_recent(part, recipe) for part in parts], 1),
+            recent=unknown if recipe.transient else torch.cat([_recent(part, long) for part in parts], 1),
             usual=torch.cat([_usual(part, recipe) for part in parts], 1),
             season=_season(series, recipe),
             size=_size(series),
@@ -65,10 +66,10 @@ class Record:
         return type(self)(**{field.name: getattr(self, field.name).to(device) for field in fields(self)})
 
 
-def memory(recipe: Recipe) -> int:
+def memory(recipe: Recipe, sites: int) -> int:
     """How many slices before an origin can influence its forecast."""
     seasons = math.ceil((recipe.years + _first_year(recipe)) * recipe.period) if recipe.years else 0
-    return max(seasons, _long_window(recipe), RECENT + 1) + LOOK_BACK
+    return max(seasons, _long_window(recipe, sites), RECENT + 1) + LOOK_BACK
 
 
 class _Sums:
@@ -87,16 +88,16 @@ def _mean(sums: Tensor) -> Tensor:
     return (sums[..., 0] / sums[..., 1]).where(sums[..., 1] > 0, torch.nan).float()
 
 
-def _long_window(recipe: Recipe) -> int:
+def _long_window(recipe: Recipe, sites: int) -> int:
     if recipe.years:
         return max(round(recipe.period), RECENT)
-    return 2000 if recipe.name == "climatology" else RECENT
+    return int(np.clip(RECALLED_VALUES / sites, RECENT, 2000)) if recipe.name == "climatology" else RECENT
 
 
-def _recent(encoded: Tensor, recipe: Recipe) -> Tensor:
+def _recent(encoded: Tensor, long: int) -> Tensor:
     now = torch.arange(len(encoded))
     levels, changes = _Sums(encoded), _Sums(encoded.diff(dim=0, prepend=encoded[:1] * torch.nan).abs())
-    spans = (levels, RECENT), (changes, RECENT), (levels, _long_window(recipe))
+    spans = (levels, RECENT), (changes, RECENT), (levels, long)
     return torch.stack([_mean(sums.over(now - length, now)) for sums, length in spans], 2)
 
 
