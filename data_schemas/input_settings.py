@@ -44,14 +44,14 @@ Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "satur
 WEEKDAYS: tuple[str, ...] = get_args(Weekday)
 
 
-class DataSettings(Section):
-    """Where the observations come from and how they are read. What is left out is worked out from the files."""
+class FileSettings(Section):
+    """Which files are read, and how."""
 
     files: Texts = Field(default=[])
     """Files, folders or patterns such as "radar/*.nc". Each run reads what is new or changed in them."""
 
     variable: Text | None = None
-    """The variable or column to forecast."""
+    """The variable or column to read."""
 
     kind: Kind | None = None
     """precipitation, cases, or other for anything else, such as temperature."""
@@ -74,17 +74,8 @@ class DataSettings(Section):
     start: Time | None = None
     """The time of the first band of a grid that has no dates, such as "1983-01-01", or "1983-01" for months."""
 
-    aggregate: Length | None = None
-    """A longer step to forecast at, such as "1 day". Rain and cases are summed; other values are averaged."""
-
-    provisional: int = Field(default=0, ge=0, le=1000)
-    """How many of the newest periods are still incomplete. They count as unobserved until later ones arrive."""
-
     crs: Text | None = None
     """The coordinate system of a grid, gauges or boundaries that do not state one, such as "EPSG:32633"."""
-
-    crop: tuple[float, float, float, float] | str | None = None
-    """Keep part of a grid or of the gauges: [west, south, east, north] in degrees, or a file of boundaries."""
 
     time_columns: Texts | None = None
     """The column of a table that holds the period, or several such as ["year", "week"]."""
@@ -92,17 +83,30 @@ class DataSettings(Section):
     place_column: Text | None = None
     """The column of a table that identifies the district or gauge."""
 
-    covariates: Texts | None = None
-    """Columns of a table to use as covariates. Left out, every other numeric column is one."""
-
     date_order: Literal["day-first", "month-first"] | None = None
     """How to read a date such as 03/01/2005."""
 
-    week_start: Weekday | None = None
-    """The first day of numbered weeks: monday for ISO weeks, sunday for CDC and PAHO epidemiological weeks."""
-
     decimal: Literal[".", ","] | None = None
     """The decimal mark in a table."""
+
+
+class DataSettings(FileSettings):
+    """Where the observations come from and how they are read. What is left out is worked out from the files."""
+
+    aggregate: Length | None = None
+    """A longer step to forecast at, such as "1 day". Rain and cases are summed; other values are averaged."""
+
+    provisional: int = Field(default=0, ge=0, le=1000)
+    """How many of the newest periods are still incomplete. They count as unobserved until later ones arrive."""
+
+    crop: tuple[float, float, float, float] | str | None = None
+    """Keep part of a grid or of the gauges: [west, south, east, north] in degrees, or a file of boundaries."""
+
+    covariates: Texts | None = None
+    """Columns of a table to use as covariates. Left out, every other numeric column is one."""
+
+    week_start: Weekday | None = None
+    """The first day of numbered weeks: monday for ISO weeks, sunday for CDC and PAHO epidemiological weeks."""
 
     absent_rows: Literal["zero", "missing"] | None = None
     """What a district and period with no row means: zero cases, as in DHIS2, or missing."""

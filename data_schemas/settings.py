@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
+from data_schemas.covariate_settings import CovariateName, CovariateSettings
 from data_schemas.input_settings import DataSettings, DistrictSettings, SourceSettings
 from data_schemas.section import Section
 
@@ -78,3 +79,4 @@ class Settings(Section):
     source: SourceSettings = SourceSettings()
     forecast: ForecastSettings = ForecastSettings()
     model: ModelSettings = ModelSettings()
+    covariates: dict[CovariateName, CovariateSettings] = Field(default={})

@@ -1,30 +1,26 @@
 """The ingest stage: poll the sources, read what is new, and store it as a snapshot."""
 
-import logging
-import time
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from data_schemas.calendars import EPOCH
 from data_schemas.errors import InputError
 from data_schemas.limits import check_limit
 from data_schemas.observations import check_observations, with_cf_geometry
+from pipelines.covariates.covariate import find_covariates
+from pipelines.covariates.stage import all_stored, store_covariates
 from pipelines.ingest_report import describe
 from pipelines.project import Project
 from pipelines.readers.inputs import find_inputs, stamp_of
 from pipelines.readers.reader import read_inputs
-from pipelines.readers.reading import Findings, Reading
+from pipelines.readers.reading import Findings
 from pipelines.sources.polling import poll
 from pipelines.store.files import NETCDF_LOCK, fingerprint, replacing
-from pipelines.store.layouts import layout_name, read_layout
-from pipelines.store.manifest import FORMAT, Form, Manifest, block_length
-from pipelines.store.observations import ObservationStore
-
-log = logging.getLogger(__name__)
+from pipelines.store.layouts import read_layout
+from pipelines.store.manifest import FORMAT, block_length
+from pipelines.storing import write_slices
 
 
 @dataclass(frozen=True)
@@ -37,10 +33,11 @@ class Ingested:
 def ingest(project: Project) -> Ingested:
     """Bring the stored observations up to date with the inputs. If anything fails, they stay as they were."""
     store, settings = project.observations, project.settings
-    with project.writing(), ExitStack() as cleanup:
+    with project.writing():
         fetched, boundaries = poll(project)
         if settings.districts.file:
             boundaries = project.directory / Path(settings.districts.file).expanduser()
+        covariates = find_covariates(project)
         paths = [*find_inputs(project.directory, settings.data.files, besides=boundaries), *fetched]
         if not paths:
             raise InputError(f"{project.directory} has no input. Name files (data.files) or a server ([source]).")
@@ -48,25 +45,48 @@ def ingest(project: Project) -> Ingested:
         inputs = fingerprint([[str(path), stamp] for path, stamp in stamps.items()])
         before = store.pointer()
         same_way = before.get("recipe") == _recipe(project, boundaries, before.get("settled", {}))
-        if same_way and before["inputs"] == inputs:
-            return Ingested(before["snapshot"], False, before["report"])
+        unchanged, known = same_way and before["inputs"] == inputs, before.get("covariates", {})
+        if unchanged and all_stored(covariates, known):
+            return Ingested(before["snapshot"], False, _report(before))
 
-        findings = Findings()
-        base = store.manifest(before["snapshot"]) if before else None
-        previous = None
-        if base and same_way and before["memo"]:
-            previous = before["memo"], read_layout(store.folder / "layouts" / base.form.layout)
-        reading = read_inputs(project, stamps, boundaries, findings, cleanup, previous)
         with store.discarding_on_failure():
-            manifest = _write(store, reading, base, paths[0])
-            snapshot = store.save(manifest, reading.layout)
-            observations = store.open(snapshot)
-            check_observations(observations)
-            report = "\n".join([*describe(observations, manifest, base), *findings.lines()])
-        settled = {**(before["settled"] if same_way else {}), **findings.settled}
-        recipe = _recipe(project, boundaries, settled)
-        store.point_to(snapshot, recipe=recipe, inputs=inputs, settled=settled, report=report, memo=reading.memo)
-        return Ingested(snapshot, snapshot != before.get("snapshot"), report)
+            state = before if unchanged else _read(project, stamps, boundaries, before, same_way=same_way)
+            own = store.with_covariates(state["snapshot"], [])
+            stored = store_covariates(store, own, covariates, known)
+            snapshot = store.with_covariates(own, [each["snapshot"] for each in stored.values()])
+        state = {**state, "snapshot": snapshot, "inputs": inputs, "covariates": stored}
+        store.point_to(**state)
+        return Ingested(snapshot, snapshot != before.get("snapshot"), _report(state))
+
+
+def _read(
+    project: Project, stamps: dict[Path, str], boundaries: Path | None, before: dict[str, Any], *, same_way: bool
+) -> dict[str, Any]:
+    """Store the project's own input, and return what the pointer must say of it."""
+    store, findings, where = project.observations, Findings(), next(iter(stamps))
+    base = store.manifest(before["snapshot"]) if before else None
+    previous = None
+    if base and same_way and before["memo"]:
+        previous = before["memo"], read_layout(store.folder / "layouts" / base.form.layout)
+    with ExitStack() as cleanup:
+        reading = read_inputs(project, stamps, boundaries, findings, cleanup, previous)
+        check_limit("time slices", reading.last - reading.first + 1, where, "Look for a mistyped date.")
+        manifest = write_slices(store, reading, base, block_length(reading.shape))
+    ends = [block.observed[-1][1] for block in manifest.blocks.values() if block.observed]
+    if not ends:
+        raise InputError(f"{where} holds no observed value of {reading.variable}. Check the file and the settings.")
+    manifest = replace(manifest, last=max(ends))
+    snapshot = store.save(manifest, reading.layout)
+    observations = store.open(snapshot)
+    check_observations(observations)
+    report = "\n".join([*describe(observations, manifest, base), *findings.lines()])
+    settled = {**(before["settled"] if same_way else {}), **findings.settled}
+    recipe = _recipe(project, boundaries, settled)
+    return {"snapshot": snapshot, "recipe": recipe, "settled": settled, "report": report, "memo": reading.memo}
+
+
+def _report(state: dict[str, Any]) -> str:
+    return "\n".join(each["report"] for each in (state, *state.get("covariates", {}).values()))
 
 
 def write_observations(project: Project, snapshot: str, path: Path) -> None:
@@ -104,34 +124,3 @@ def _recipe(project: Project, boundaries: Path | None, settled: dict[str, Any]) 
     outlines = [boundaries, project.directory / settings.data.crop if isinstance(settings.data.crop, str) else None]
     parts = [path.with_suffix(suffix) for path in outlines if path for suffix in (path.suffix, ".dbf", ".prj")]
     return fingerprint([FORMAT, {**settled, **chosen}, [stamp_of(part) for part in parts if part.exists()]])
-
-
-def _write(store: ObservationStore, reading: Reading, base: Manifest | None, where: Path) -> Manifest:
-    """Write the slices that differ from `base`, a block at a time."""
-    dtypes = {name: "float64" if name == "cases" else "float32" for name in reading.attributes}
-    length = block_length(reading.shape)
-    form = Form(
-        reading.variable, reading.attributes, dtypes, list(reading.space), list(reading.shape),
-        layout_name(reading.layout), reading.timeline, length,
-    )  # fmt: skip
-    check_limit("time slices", reading.last - reading.first + 1, where, "Look for a mistyped date.")
-    slots, blocks = np.arange(reading.first, reading.last + 1), {}
-    if base and base.form == form and base.first >= reading.first and base.last <= reading.last:
-        blocks = dict(base.blocks)
-        if reading.stale is not None:
-            slots = slots[np.isin(slots, reading.stale) | (slots > base.last)]
-    segments, told = store.segments(form), time.monotonic()
-    for some in np.split(slots, np.flatnonzero(np.diff(slots // length)) + 1) if len(slots) else ():
-        if time.monotonic() > told + 5:
-            log.info(
-                "Stored up to %s, %.0f%% of the way", reading.timeline.spell(some[0]), 100 * (slots < some[0]).mean()
-            )
-            told = time.monotonic()
-        values = {name: array.astype(dtypes[name], copy=False) for name, array in reading.read(some).items()}
-        number = int(some[0] // length)
-        if block := segments.update(blocks.pop(number, None), some, values):
-            blocks[number] = block
-    ends = [block.observed[-1][1] for block in blocks.values() if block.observed]
-    if not ends:
-        raise InputError(f"{where} holds no observed value of {reading.variable}. Check the file and the settings.")
-    return Manifest(form, blocks, reading.first, max(ends))

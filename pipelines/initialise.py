@@ -37,11 +37,14 @@ def initialise(
     content = with_overrides({"data": {}}, {key: value for key, value in given.items() if value} | (overrides or {}))
     settings = validated(content, "--set")
     content["data"]["files"] = [_referred(name, directory) for name in settings.data.files]
+    for key, covariate in settings.covariates.items():
+        content["covariates"][key]["files"] = [_referred(file, directory) for file in covariate.files]
     for section, key in (("districts", "file"), ("data", "crop")):
         if isinstance(name := content.get(section, {}).get(key), str):
             content[section][key] = _referred(name, directory)
 
-    project = Project(directory, validated(content, "--set"))
+    # Covariates wait for the leads, which are proposed from the observations.
+    project = Project(directory, validated({**content, "covariates": {}}, "--set"))
     created = [folder for folder in (directory, *directory.parents) if not folder.exists()]
     try:
         project.store.mkdir(parents=True, exist_ok=True)
@@ -55,6 +58,8 @@ def initialise(
         chosen = with_overrides({}, {**project.observations.pointer()["settled"], **proposed})
         merged = {name: {**chosen.get(name, {}), **content.get(name, {})} for name in {*chosen, *content}}
         settings = validated(merged, "--set")
+        if settings.covariates:
+            ingested = ingest(Project(directory, settings))
         write_settings(directory / FILE_NAME, settings, f"A Fieldcast project. When it was made:\n{ingested.report}")
     except BaseException:
         if fresh:

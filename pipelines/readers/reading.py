@@ -40,7 +40,7 @@ class Reading:
     """Input that has been understood, and whose slices can now be asked for a few at a time."""
 
     variable: str
-    attributes: dict[str, dict[str, str]]
+    attributes: dict[str, dict[str, Any]]
     """CF attributes of the forecast variable and of each covariate that varies in time."""
     space: tuple[str, ...]
     layout: xr.Dataset

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ class Form:
     """All that slices must have in common to belong to one dataset."""
 
     variable: str
-    attributes: dict[str, dict[str, str]]
+    attributes: dict[str, dict[str, Any]]
     dtypes: dict[str, str]
     space: list[str]
     shape: list[int]
@@ -44,12 +44,14 @@ class Manifest:
     blocks: dict[int, Block]
     first: int
     last: int
+    covariates: list[str] = field(default_factory=list)
+    """Snapshots of the covariates that have files of their own, on the same sites and slots."""
 
     @property
     def snapshot(self) -> str:
         """A name that follows from the content alone, however that came to be cut into segments."""
         digests = [self.blocks[number].digest for number in sorted(self.blocks)]
-        return fingerprint([self.form.to_json(), self.first, self.last, digests])
+        return fingerprint([self.form.to_json(), self.first, self.last, digests, *self.covariates])
 
     def write(self, path: Path) -> None:
         blocks = {number: vars(block) for number, block in self.blocks.items()}
@@ -64,4 +66,4 @@ class Manifest:
             )
         form = Form(**{**content["form"], "timeline": Timeline.from_json(content["form"]["timeline"])})
         blocks = {int(number): Block(**block) for number, block in content["blocks"].items()}
-        return cls(form, blocks, content["first"], content["last"])
+        return cls(form, blocks, content["first"], content["last"], content.get("covariates", []))

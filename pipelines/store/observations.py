@@ -2,14 +2,14 @@
 
 segments/   slices of the variables; never changed once written
 layouts/    coordinates, boundaries and static covariates
-snapshots/  one manifest for each snapshot, which lists its segments
+snapshots/  one manifest for each snapshot, which lists its segments and the snapshots of its covariates
 latest.json the pointer to the newest snapshot, and what ingest needs to tell new input from old
 """
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +61,8 @@ class ObservationStore:
             token = f"{name}-{fingerprint([str(self.folder), snapshot])}"
             values = dask.array.from_array(stored, chunks, name=token, meta=np.empty(0, stored.dtype))
             dataset[name] = (("time", *form.space), values, attributes)
+        for covariate in manifest.covariates:
+            dataset.update({name: values.variable for name, values in self.open(covariate).data_vars.items()})
         return dataset.assign_attrs(variable=form.variable)
 
     def digest(self, snapshot: str, until: Any) -> str:
@@ -73,11 +75,23 @@ class ObservationStore:
         digests = [block.digest for earlier, block in manifest.blocks.items() if earlier < number]
         contents = self.segments(form).contents(manifest.blocks.get(number))
         digests += [digest for slot, (digest, _) in contents.items() if slot <= last]
-        return fingerprint([form.to_json(), manifest.first, int(np.bitwise_xor.reduce([0, *digests]))])
+        covariates = [self.digest(covariate, until) for covariate in manifest.covariates]
+        return fingerprint([form.to_json(), manifest.first, int(np.bitwise_xor.reduce([0, *digests])), *covariates])
 
     def save(self, manifest: Manifest, layout: xr.Dataset) -> str:
         """Complete a snapshot whose segments are written. It becomes the latest only through `point_to`."""
         write_layout(self.folder / "layouts" / manifest.form.layout, layout)
+        return self._keep(manifest)
+
+    def with_covariates(self, snapshot: str, covariates: list[str]) -> str:
+        """The snapshot that has these covariates' snapshots in place of any others."""
+        return self._keep(replace(self.manifest(snapshot), covariates=covariates))
+
+    def spanning(self, snapshot: str, first: int, last: int) -> str:
+        """The snapshot of a static covariate, for other slots."""
+        return self._keep(replace(self.manifest(snapshot), first=first, last=last))
+
+    def _keep(self, manifest: Manifest) -> str:
         path = self.folder / "snapshots" / f"{manifest.snapshot}.json"
         if not path.exists():
             manifest.write(path)

@@ -22,6 +22,8 @@ def test_what_was_understood_is_printed_and_recorded(tmp_path):
         "kind": "cases",
     }
     for name, section in Settings.model_fields.items():
+        if name == "covariates":
+            continue
         assert f"[{name}]" in text
         assert all(key in text for key in section.annotation.model_fields)
 

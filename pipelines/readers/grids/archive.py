@@ -94,11 +94,8 @@ class Archive:
         flips = flips_onto(layout, self.layout, self.space)
         if flips is None:
             raise InputError(f"{file.path} is on another grid than the other files. Regrid it, or take it out.")
-        raw = file.read(covariate or file.name, positions)[(slice(None), *flips)]
-        step, (low, high) = self.timeline.step, file.valid_range
-        if not covariate and (invalid := (raw < low) | (raw > high)).any():
-            findings.count("Values outside the file's valid range read as missing", invalid.sum())
-            raw[invalid] = np.nan
+        raw = file.read(covariate, positions) if covariate else file.valid(positions, findings)
+        raw, step = raw[(slice(None), *flips)], self.timeline.step
         if covariate or not self.rain:
             if not covariate and not self.data.units and stated_units(file) != self.units:
                 raise InputError(f'{file.path} is in "{stated_units(file)}", the others in "{self.units}". Convert it.')

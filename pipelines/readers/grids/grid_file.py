@@ -1,5 +1,6 @@
 """One open grid file, whose slices come out as (slice, y, x) whatever its own order."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -11,20 +12,24 @@ from data_schemas.input_settings import DataSettings
 from pipelines.readers.coordinate_systems import Region
 from pipelines.readers.grids.files import choose_variable, open_dataset
 from pipelines.readers.grids.space import crop, read_layout
-from pipelines.readers.grids.times import read_times
+from pipelines.readers.grids.times import Times, read_times
 from pipelines.readers.reading import Findings
 from pipelines.readers.unpacking import refusing_damage
 from pipelines.store.files import NETCDF_LOCK
 
+Timing = Callable[[xr.Dataset, str, tuple[str, ...], Path, DataSettings], Times]
+
 
 class GridFile:
-    def __init__(self, path: Path, data: DataSettings, region: Region | None, findings: Findings) -> None:
+    def __init__(
+        self, path: Path, data: DataSettings, region: Region | None, findings: Findings, timing: Timing = read_times
+    ) -> None:
         self.path, self.findings = path, findings
         with NETCDF_LOCK, refusing_damage(path), ExitStack() as cleanup:
             self.dataset = open_dataset(path, cleanup)
             self.name = choose_variable(self.dataset, data.variable, path)
             self.layout, self.space = read_layout(self.dataset, self.name, path, data.crs)
-            self.times = read_times(self.dataset, self.name, self.space, path, data)
+            self.times = timing(self.dataset, self.name, self.space, path, data)
             self.inside: np.ndarray | None = None
             if region:
                 self._crop(region)
@@ -76,6 +81,14 @@ class GridFile:
             shape = [values.sizes[dim] for dim in dims]
             places = [dict(zip(dims, np.unravel_index(position, shape), strict=True)) for position in positions]
             return np.stack([self._load(values.isel(place)) for place in places])
+
+    def valid(self, positions: np.ndarray, findings: Findings) -> np.ndarray:
+        """`read` for the file's own variable, with NaN outside its valid range."""
+        values, (low, high) = self.read(self.name, positions), self.valid_range
+        if (invalid := (values < low) | (values > high)).any():
+            findings.count("Values outside the file's valid range read as missing", invalid.sum())
+            values[invalid] = np.nan
+        return values
 
     def _load(self, values: xr.Variable) -> np.ndarray:
         for dim in [str(dim) for dim in values.dims if dim not in (*self.space, *self.times.dims, "expver")]:

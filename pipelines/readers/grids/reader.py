@@ -17,9 +17,10 @@ from pipelines.readers.accumulation import EXPLANATIONS, Accumulation
 from pipelines.readers.coordinate_systems import Region
 from pipelines.readers.grids.archive import Archive
 from pipelines.readers.grids.files import NAMELESS
-from pipelines.readers.grids.grid_file import GridFile
+from pipelines.readers.grids.grid_file import GridFile, Timing
 from pipelines.readers.grids.meaning import kind_of, stated_units
 from pipelines.readers.grids.time_axis import check_steps, timeline_of
+from pipelines.readers.grids.times import read_times
 from pipelines.readers.grids.totals import accumulation_of, noise_of
 from pipelines.readers.reading import Findings, Reading, described
 
@@ -56,7 +57,7 @@ def read_grids(
     previous: tuple[dict[str, Any], xr.Dataset] | None,
 ) -> Reading:
     """`previous` is the last ingest's memo and layout. Slices from files that have since gone are kept."""
-    open_file = _opener(data, region, findings, cleanup)
+    open_file = opener(data, region, findings, cleanup)
     old = Memo(**previous[0]) if previous else None
     known = old.files if old else {}
     fresh = [path for path, stamp in stamps.items() if known.get(str(path), [None])[0] != stamp] or [next(iter(stamps))]
@@ -132,8 +133,8 @@ def _first_memo(sample: GridFile, labels: np.ndarray, files: int, data: DataSett
     )
 
 
-def _opener(
-    data: DataSettings, region: Region | None, findings: Findings, cleanup: ExitStack
+def opener(
+    data: DataSettings, region: Region | None, findings: Findings, cleanup: ExitStack, timing: Timing = read_times
 ) -> Callable[[Path], GridFile]:
     """Keeps the last few files open, since slices are asked for in order."""
     recent: dict[Path, GridFile] = {}
@@ -143,7 +144,7 @@ def _opener(
             recent.pop(next(iter(recent))).close()
 
     def open_file(path: Path) -> GridFile:
-        recent[path] = recent.pop(path) if path in recent else GridFile(path, data, region, findings)
+        recent[path] = recent.pop(path) if path in recent else GridFile(path, data, region, findings, timing)
         close(keep=2)
         return recent[path]
 

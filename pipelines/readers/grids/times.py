@@ -39,6 +39,8 @@ class Times:
     bounds: np.ndarray | None = None
     step: Step | None = None
     """What the file itself implies, for when it holds a single slice."""
+    issued: np.ndarray | None = None
+    """The issue time of each slice, where the file is read as a weather model's runs."""
 
 
 def read_times(dataset: xr.Dataset, name: str, space: tuple[str, ...], path: Path, data: DataSettings) -> Times:

@@ -1,0 +1,48 @@
+"""Whether a grid is static, past or known ahead."""
+
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from data_schemas.calendars import spell
+from data_schemas.covariate_settings import Role
+from data_schemas.errors import InputError
+from data_schemas.input_settings import DataSettings
+from pipelines.covariates.run_times import issue_and_step, run_times
+from pipelines.readers.grids.grid_file import GridFile
+from pipelines.readers.grids.times import Times, read_times
+from pipelines.readers.reading import Findings
+
+
+def timeless(*_: object) -> Times:
+    return Times((), np.zeros(1, np.int64))
+
+
+def role_of(first: GridFile, paths: list[Path], data: DataSettings) -> Role:
+    """Where a wrong guess would show a backtest the future, the settings must say."""
+    # With a file for each step, the first may hold step 0 alone.
+    if issue_and_step(first.dataset, first.name)[0] and any(_looks_ahead(path, data) for path in (paths[0], paths[-1])):
+        return "ahead"
+    if len(paths) > 1 or first.field.size > first.field.sizes[first.space[0]] * first.field.sizes[first.space[1]]:
+        return "past"
+    try:
+        times = read_times(first.dataset, first.name, first.space, first.path, data)
+    except InputError:  # It has no date.
+        return "static"
+    raise InputError(
+        f"{first.path} holds one slice, dated {spell(times.labels[0], times.calendar)}. "
+        'Set data.role to "static" if it holds for all time, or to "past" if more will follow.'
+    )
+
+
+def _looks_ahead(path: Path, data: DataSettings) -> bool:
+    with closing(GridFile(path, data, None, Findings(), run_times)) as file:
+        labels, issued = file.times.labels, np.asarray(file.times.issued)
+    reach, gaps = int((labels - issued).max()), np.diff(np.unique(issued))
+    if len(gaps) and 0 < reach <= gaps.min():
+        raise InputError(
+            f"{path} has runs that each end before the next begins, as a reanalysis such as ERA5 does. "
+            'Set data.role to "past" if it is one, or to "ahead" if these are real forecasts.'
+        )
+    return reach > 0
