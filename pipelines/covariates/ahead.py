@@ -50,7 +50,9 @@ def ahead(
 ) -> Reading:
     """Row t of lead n is slice t + n as forecast by the latest run that had arrived by the end of slice t."""
     timeline, rain = own.form.timeline, runs.data.kind == "precipitation"
-    running = memo["running"] if memo else runs.are_running()
+    known = memo.get("files", {})
+    judged = any(entry == known.get(path) for path, entry in catalogue.items())
+    running = memo["running"] if judged else runs.are_running()
     if rain:
         meaning = "totals since the issue time, and are differenced" if running else "the rain of each step"
         runs.findings.note(f"The values are {meaning} (data.accumulation).")
@@ -74,7 +76,7 @@ def ahead(
     attributes = {f"{name}_lead{lead}": {**own_attributes, "lead": lead} for lead in leads}
     stale = None
     if memo:
-        known, slots = memo["files"], np.arange(own.first, own.last + 1)
+        slots = np.arange(own.first, own.last + 1)
         changed = [
             entry for path, new in catalogue.items() if new != known.get(path) for entry in (new, known.get(path))
         ]

@@ -113,7 +113,8 @@ class CovariateReader:
         runs = Runs(files, open_file, sample, self._averaging(sample.layout, sample.space), data, self.findings)
         reading = ahead(covariate.name, runs, self.own, covariate.leads, covariate.settings.delay, catalogue, memo)
         first, last = (spell(issued, sample.times.calendar) for issued in (min(files), max(files)))
-        return reading, f'"{sample.name}" known ahead, from {len(files):,} runs issued from {first} to {last}'
+        issued = f"{len(files):,} runs issued from {first} to {last}" if len(files) > 1 else f"the run of {first}"
+        return reading, f'"{sample.name}" known ahead, from {issued}'
 
     def _cells(self, layout: xr.Dataset, space: tuple[str, ...]) -> Cells:
         return Cells.of(layout, space, self.path, "data.crs")

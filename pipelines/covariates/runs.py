@@ -126,7 +126,7 @@ class Runs:
                 if before is not None and (before > 2 * DIP).any():
                     restart = int((start - issued) % (6 * 3600) == 0)
                     wet[restart] += 1
-                    falls[restart] += (after < before - DIP).any()
+                    falls[restart] += (after < 0.75 * before - DIP).any()  # More than coarse packing explains.
                     rises += (after > before + DIP).any()
                 before = after
             if falls[0] or (falls[1] and not wet[0]):

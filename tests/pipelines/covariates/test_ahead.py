@@ -56,6 +56,18 @@ def test_amounts_and_rates_are_not_differenced(tmp_path, scale, units):
     assert_allclose(leads_of(project_of(path, tmp_path)), EXPECTED, rtol=1e-5)
 
 
+def test_a_file_that_is_replaced_is_judged_again(tmp_path):
+    project = project_of(save(model_runs(AMOUNTS, ISSUED, HOURS), tmp_path / "runs.nc"), tmp_path)
+    save(totals(), tmp_path / "runs.nc")
+    assert_allclose(leads_of(project), EXPECTED, rtol=1e-5)
+
+
+def test_totals_that_dip_are_not_taken_for_amounts(tmp_path):
+    path = save(model_runs([[0, 10, 20, 19.5, 30, 40, 50]], ISSUED[:1], HOURS), tmp_path / "runs.nc")
+    with pytest.raises(InputError, match="falls at 2020-01-03T12:00"):
+        project_of(path, tmp_path)
+
+
 def test_a_missing_step_is_unknown_and_not_dry(tmp_path):
     path = save(model_runs(AMOUNTS, ISSUED, HOURS).isel(time=[0], step=[0, 1, 2, 4, 5, 6]), tmp_path / "runs.nc")
     assert_allclose(leads_of(project_of(path, tmp_path))[0][:3], [3, NAN, 7])
