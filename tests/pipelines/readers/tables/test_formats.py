@@ -5,6 +5,7 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
+import xlwt
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -57,6 +58,30 @@ def test_gzip_workbook_and_parquet_give_the_same_panel(tmp_path):
         typed[12:].to_excel(book, sheet_name="2021")
     for path in (tmp_path / "cases.parquet", tmp_path / "cases.xlsx", save(TABLE, tmp_path / "cases.csv.gz")):
         assert_same_panel(read(path))
+
+
+def test_xls_and_ods_give_the_same_panel(tmp_path):
+    typed = TABLE.assign(date=pd.to_datetime(TABLE["date"]))
+    typed.to_excel(tmp_path / "cases.ods", engine="odf", index=False)
+    book, date = xlwt.Workbook(), xlwt.easyxf(num_format_str="DD/MM/YYYY")
+    sheet = book.add_sheet("cases")
+    for (row, column), value in np.ndenumerate(np.vstack([typed.columns, typed.to_numpy(object)])):
+        sheet.write(row, column, value, date if isinstance(value, pd.Timestamp) else xlwt.Style.default_style)
+    book.save(tmp_path / "cases.xls")
+    for name in ("cases.ods", "cases.xls"):
+        assert_same_panel(read(tmp_path / name))
+
+
+def test_dhis2_data_values_give_the_same_panel_unless_split_by_category(tmp_path):
+    weeks = pd.to_datetime(TABLE["date"]).dt.strftime("%GW%V")
+    values = [
+        {"dataElement": "dxMalaria01", "period": week, "orgUnit": place, "value": str(count), "storedBy": "clerk"}
+        for week, place, count in zip(weeks, TABLE["district_id"], TABLE["cases"], strict=True)
+    ]
+    assert_same_panel(read(save({"dataValues": values}, tmp_path / "values.json")))
+    split = [{**value, "categoryOptionCombo": age} for value in values for age in ("under5", "over5")]
+    with pytest.raises(InputError, match="splits each count by category"):
+        read(save({"dataValues": split}, tmp_path / "split.json"))
 
 
 def test_sheets_about_different_things_are_not_taken_for_revisions(tmp_path):
