@@ -5,17 +5,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from data_schemas.calendars import EPOCH
 from data_schemas.errors import InputError
 from data_schemas.limits import check_limit
 from data_schemas.observations import check_observations, with_cf_geometry
+from data_schemas.timeline import Timeline
 from pipelines.covariates.covariate import find_covariates
 from pipelines.covariates.stage import all_stored, store_covariates
 from pipelines.ingest_report import describe
 from pipelines.project import Project
 from pipelines.readers.inputs import find_inputs, stamp_of
 from pipelines.readers.reader import read_inputs
-from pipelines.readers.reading import Findings
+from pipelines.readers.reading import Findings, Reading
+from pipelines.settings_file import FILE_NAME
 from pipelines.sources.polling import poll
 from pipelines.store.files import NETCDF_LOCK, fingerprint, replacing
 from pipelines.store.layouts import read_layout
@@ -71,6 +75,8 @@ def _read(
     with ExitStack() as cleanup:
         reading = read_inputs(project, stamps, boundaries, findings, cleanup, previous)
         check_limit("time slices", reading.last - reading.first + 1, where, "Look for a mistyped date.")
+        if base and not same_way and before["memo"]:
+            _refuse_to_forget(project, before["memo"], reading)
         manifest = write_slices(store, reading, base, block_length(reading.shape))
     ends = [block.observed[-1][1] for block in manifest.blocks.values() if block.observed]
     if not ends:
@@ -83,6 +89,20 @@ def _read(
     settled = {**(before["settled"] if same_way else {}), **findings.settled}
     recipe = _recipe(project, boundaries, settled)
     return {"snapshot": snapshot, "recipe": recipe, "settled": settled, "report": report, "memo": reading.memo}
+
+
+def _refuse_to_forget(project: Project, memo: dict[str, Any], reading: Reading) -> None:
+    """Other settings mean reading every file again, which would drop the slices of grids that have been deleted."""
+    if any(first <= memo["first"] and Path(name).exists() for name, (_, first, _) in memo["files"].items()):
+        return
+    timeline = Timeline.from_json(memo["timeline"])
+    began = timeline.bounds(np.array([memo["first"]]))[0, 0]
+    if reading.timeline.bounds(np.array([reading.first - 1]))[0, 0] >= began:
+        raise InputError(
+            f"{project.directory / FILE_NAME}: the changed [data] settings need every file read again, but those from "
+            f"{timeline.spell(memo['first'])} on are no longer all there, and their slices would be lost. "
+            "Put the files back, undo the change, or start a new project."
+        )
 
 
 def _report(state: dict[str, Any]) -> str:

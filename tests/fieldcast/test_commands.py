@@ -143,6 +143,20 @@ def test_a_backtest_replays_what_would_have_been_issued(project, command, rain, 
     assert_cf(tmp_path / "b.nc")
 
 
+def test_a_changed_setting_cannot_drop_the_slices_of_deleted_files(tmp_path, command, rain):
+    folder, settings = tmp_path / "incoming", tmp_path / "p/fieldcast.toml"
+    folder.mkdir()
+    for number in range(2):
+        rain.isel(time=slice(45 * number, 45 * number + 45)).to_netcdf(folder / f"{number}.nc")
+    command("init", tmp_path / "p", folder)
+    (folder / "0.nc").rename(tmp_path / "0.nc")
+    assert "90 slices" in command("ingest", tmp_path / "p").out
+    settings.write_text(settings.read_text().replace("[data]\n", "[data]\nprovisional = 1\n"))
+    assert "would be lost" in command("ingest", tmp_path / "p", status=2).err
+    (tmp_path / "0.nc").rename(folder / "0.nc")
+    assert "89 slices" in command("ingest", tmp_path / "p").out
+
+
 def test_lead_zero_is_the_observation_and_stays_out_of_totals(tmp_path, command, rain):
     holes = rain.copy(deep=True)
     holes["pr"][-1, :3] = np.nan
