@@ -51,7 +51,7 @@ def trained(data):
         key = (kind, name, leads, *others.items())
         if key not in models:
             series = data[kind].load(0, len(data[kind]) - 20)
-            models[key] = fit(series, name=name, leads=leads, **{"steps": 25} | others)
+            models[key] = fit(series, name=name, leads=leads, **{"steps": 25, "device": torch.device("cpu")} | others)
         return models[key]
 
     return get

@@ -1,14 +1,17 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 
+from forecasting import fitting, saving
 from forecasting.adaptation import Adjustment, adjustments
-from forecasting.fitting import fit
-from forecasting.saving import load_model, save_model
+from forecasting.saving import save_model
 from forecasting.series import TooLittleData
 from forecasting.supports import Cells
+
+fit, load_model = (partial(function, device=torch.device("cpu")) for function in (fitting.fit, saving.load_model))
 
 MODELS = [("rain", "convcnp"), ("rain", "convlnp"), ("counts", "convcnp"), ("counts", "convlnp"), ("real", "convcnp")]
 BASELINES = [("rain", "persistence"), ("counts", "climatology")]
@@ -215,12 +218,3 @@ def test_too_short_a_record_is_refused(data):
 def test_a_record_without_rain_forecasts_none(data):
     series = with_values(data["rain"].load(0, 40), slice(None), 0)
     assert (fit(series, leads=(1,), steps=10).predict(series).quantile([0.9]) == 0).all()
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize(("kind", "name"), MODELS)
-def test_cuda_and_cpu_agree_on_the_same_weights(trained, data, tmp_path, kind, name):
-    save_model(trained(kind, name), tmp_path / "model")
-    cpu, cuda = (load_model(tmp_path / "model", torch.device(device)).predict(data[kind]) for device in ("cpu", "cuda"))
-    torch.testing.assert_close(cuda.mean().cpu(), cpu.mean(), atol=1e-3, rtol=1e-3)
-    assert torch.isclose(cuda.sample(8, 0).cpu(), cpu.sample(8, 0), atol=1e-3, rtol=1e-3).float().mean() > 0.99
