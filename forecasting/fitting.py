@@ -9,6 +9,7 @@ import torch
 from forecasting.calibration import fit_calibration
 from forecasting.correlation_fit import fit_correlation
 from forecasting.devices import best_device, repeatable, side_by_side, threads_for
+from forecasting.folds import splits
 from forecasting.model import Model
 from forecasting.network import Network
 from forecasting.recipe import Recipe, choose_recipe
@@ -16,7 +17,7 @@ from forecasting.record import Record
 from forecasting.screening import with_useful_covariates
 from forecasting.series import Series
 from forecasting.storms import storms_like
-from forecasting.tasks import Episodes, splits, tasks_at
+from forecasting.tasks import Episodes, tasks_at
 from forecasting.training import HeldOut, Split, train
 
 MOST_TRAINING_VALUES = 40_000_000  # of a longer archive, training reads the latest slices that fit

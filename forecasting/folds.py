@@ -1,9 +1,15 @@
-"""Interleaved blocks of time for validation."""
+"""What each network holds out for validation: interleaved blocks of time, or sites where there is little time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 from scipy import ndimage
+
+from forecasting.recipe import FEWEST_SLICES, Recipe
+from forecasting.record import Record
+from forecasting.series import TooLittleData
+from forecasting.tasks import Episodes, activity
 
 FOLDS = 6
 
@@ -30,3 +36,31 @@ def folds(weights: np.ndarray, purge: int) -> list[Fold]:
     fold = (block + 2 * (block // FOLDS)) % FOLDS
     reach = np.ones(2 * min(purge, slices // (rounds * FOLDS * 4)) + 1, bool)
     return [Fold(~ndimage.binary_dilation(fold == index, reach), fold == index) for index in range(FOLDS)]
+
+
+def splits(record: Record, recipe: Recipe) -> list[tuple[Episodes, Episodes]]:
+    """Training and validation episodes for each seed. The latest folds come first, being most like what is to come."""
+    weights = activity(record) * record.values.isfinite().any(1).cpu().numpy()
+    if np.count_nonzero(weights) < FEWEST_SLICES:
+        return [_by_site(record, recipe, fold) for fold in range(recipe.seeds)]
+    pairs = [
+        (
+            Episodes.of(record, recipe, fold.training, training=True),
+            Episodes.of(record, recipe, fold.held_out, training=False),
+        )
+        for fold in reversed(folds(weights, recipe.history + max(recipe.leads)))
+    ]
+    usable = [pair for pair in pairs if all(episodes.weights.any() for episodes in pair)]
+    if not usable:
+        raise TooLittleData(f"too few observed slices are followed by another within {max(recipe.leads)} steps")
+    return usable[: recipe.seeds]
+
+
+def _by_site(record: Record, recipe: Recipe, fold: int) -> tuple[Episodes, Episodes]:
+    observed = record.values.isfinite().any(0)
+    held_out, always = observed & (observed.cumsum(0) % FOLDS == fold), np.ones(len(record), bool)
+    values, encoded = (part.masked_fill(held_out, torch.nan) for part in (record.values, record.encoded))
+    return (
+        Episodes.of(replace(record, values=values, encoded=encoded), recipe, always, training=True),
+        replace(Episodes.of(record, recipe, always, training=False), sites=held_out),
+    )

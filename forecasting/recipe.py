@@ -14,6 +14,7 @@ from forecasting.supports import Cells
 
 YEAR_DAYS = 365.2425
 FEWEST_SLICES = 12
+FEWEST_SITES = 30  # with this many, even one slice can be interpolated
 RECALLED_VALUES = 30_000_000  # about the most that a forecast reads to know each site's usual level
 # A baseline is the same kind of distribution given less to go on: these context sets, and no neighbours.
 BASELINE_CONTEXT = {"persistence": ("last",), "climatology": ("usual", "season")}
@@ -71,7 +72,7 @@ def choose_recipe(
     """The defaults for a series in memory."""
     seen = np.isfinite(series.values)
     slices, needed = int(seen.any(1).sum()), FEWEST_SLICES + max(leads)
-    if slices < needed:
+    if slices < needed and (any(leads) or seen.any(0).sum() < FEWEST_SITES):
         raise TooLittleData(f"{slices} slices have observations, and leads up to {max(leads)} need at least {needed}")
     values = series.values[seen]
     sample = values[:: len(values) // 1_000_000 + 1]

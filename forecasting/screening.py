@@ -6,10 +6,10 @@ import numpy as np
 import torch
 
 from forecasting.first_guess import FirstGuess
+from forecasting.folds import splits
 from forecasting.recipe import Recipe
 from forecasting.record import Record
 from forecasting.series import Series
-from forecasting.tasks import splits
 
 _LEAST_GAIN = 0.005
 _BATCHES = 6

@@ -8,11 +8,9 @@ import torch
 from torch import Tensor
 
 from forecasting.context import Known, describe
-from forecasting.folds import folds
 from forecasting.hiding import Hidden, hide
 from forecasting.recipe import Recipe
 from forecasting.record import Record
-from forecasting.series import TooLittleData
 from forecasting.supports import Support
 
 _GAIN_SPREAD = 0.5  # of the logarithm
@@ -49,6 +47,7 @@ class Episodes:
     scored: np.ndarray
     weights: np.ndarray  # (time,): each origin's chance of being drawn
     training: bool
+    sites: Tensor | None = None  # (site,): if given, only these are scored
 
     @classmethod
     def of(cls, record: Record, recipe: Recipe, scored: np.ndarray, *, training: bool) -> Self:
@@ -71,6 +70,7 @@ class Episodes:
         leads = np.array(recipe.leads)
         times = np.minimum(origins[:, None] + leads, len(record) - 1)
         keep = torch.from_numpy(self.scored[times])[..., None].to(hidden.tasks.device)
+        keep = keep if self.sites is None else keep & self.sites[window.sites][:, None]
         # A forecast is judged as it will be issued, with all that was known.
         ahead = torch.from_numpy(leads > 0)[:, None].to(keep.device)
         return tasks.scoring(keep if self.training else keep & ~(hidden.tasks & ahead))
@@ -88,22 +88,6 @@ class Episodes:
         before = _Window(self.record, origins, candidates).rows(self.record.values, [-1])[:, 0].cpu().numpy()
         weights = np.where(np.isnan(before), 0.01, np.where(before == 0, 0.15, 1.0))
         return candidates[np.arange(len(origins)), (rng.exponential(size=weights.shape) / weights).argmin(1)]
-
-
-def splits(record: Record, recipe: Recipe) -> list[tuple[Episodes, Episodes]]:
-    """Training and validation episodes for each seed. The latest folds come first, being most like what is to come."""
-    weights = activity(record) * record.values.isfinite().any(1).cpu().numpy()
-    pairs = [
-        (
-            Episodes.of(record, recipe, fold.training, training=True),
-            Episodes.of(record, recipe, fold.held_out, training=False),
-        )
-        for fold in reversed(folds(weights, recipe.history + max(recipe.leads)))
-    ]
-    usable = [pair for pair in pairs if all(episodes.weights.any() for episodes in pair)]
-    if not usable:
-        raise TooLittleData(f"too few observed slices are followed by another within {max(recipe.leads)} steps")
-    return usable[: recipe.seeds]
 
 
 def activity(record: Record) -> np.ndarray:

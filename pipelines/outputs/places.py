@@ -35,7 +35,7 @@ def places_of(observations: xr.Dataset, *, mapped: bool) -> tuple[xr.Dataset, li
     outlets = [Outlet(name, space, slice(0, sites), auxiliary, attributes)]
     if mapped and (frame := map_of(observations)):
         own = ("lat", "lon") if "lon" in places.coords else ("y", "x")
-        for key, axis, centres in zip(own, "YX", frame.centres(), strict=True):
-            places.coords[f"grid_{key}"] = (f"grid_{key}", centres, {**places[key].attrs, "axis": axis})
+        for key, centres in zip(own, frame.centres(), strict=True):
+            places.coords[f"grid_{key}"] = (f"grid_{key}", centres, places[key].attrs)
         outlets.append(Outlet(f"{name}_grid", (f"grid_{own[0]}", f"grid_{own[1]}"), slice(sites, None), [], {}))
     return places, outlets

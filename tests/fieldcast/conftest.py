@@ -67,6 +67,10 @@ def inputs(tmp_path_factory, rain):
     gauges.assign(station_id=gauges.groupby(["lat", "lon"]).ngroup().map("G{}".format)).to_csv(
         folder / "gauges.csv", index=False
     )
+    table = pd.read_csv(folder / "gauges.csv")
+    table.assign(x=table.pop("lon") * 7e4, y=table.pop("lat") * 1.1e5, no2=table.pop("pr") + 20).to_csv(
+        folder / "xy.csv", index=False
+    )
     months = xr.date_range("2001-01-01", periods=90, freq="MS", calendar="360_day", use_cftime=True)
     temperature = (280 + rain["pr"] + 8 * np.sin(np.arange(90) * np.pi / 6)[:, None, None]).assign_attrs(units="K")
     temperature.assign_coords(time=months).to_dataset(name="tas").to_netcdf(folder / "tas.nc")
@@ -75,5 +79,6 @@ def inputs(tmp_path_factory, rain):
         "districts": [folder / "cases.csv", "--districts", folder / "map.geojson"],
         "table": [folder / "cases.csv"],
         "stations": [folder / "gauges.csv"],
+        "local stations": [folder / "xy.csv"],
         "temperature": [folder / "tas.nc"],
     }

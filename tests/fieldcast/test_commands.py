@@ -13,6 +13,7 @@ SHAPES = {
     "districts": ("cases", ("district",)),
     "table": ("cases", ("district",)),
     "stations": ("precipitation", ("station",)),
+    "local stations": ("no2", ("station",)),
     "temperature": ("tas", ("lat", "lon")),
 }
 

@@ -9,7 +9,7 @@ from forecasting import fitting, saving
 from forecasting.adaptation import Adjustment, adjustments
 from forecasting.saving import save_model
 from forecasting.series import TooLittleData
-from forecasting.supports import Cells
+from forecasting.supports import Cells, Scattered
 
 fit, load_model = (partial(function, device=torch.device("cpu")) for function in (fitting.fit, saving.load_model))
 
@@ -156,6 +156,16 @@ def test_lead_zero_keeps_observations_and_fills_gaps_from_around_them(trained, d
     )
     assert (members[:, ~hidden] == series.values[-1, ~hidden]).all()
     assert np.corrcoef(members[:, hidden].mean(0), series.values[-1, hidden])[0, 1] > 0.7
+
+
+def test_a_single_slice_can_be_interpolated(series_like):
+    rng = np.random.default_rng(0)
+    positions = rng.uniform(0, 19, (160, 2))
+    truth = np.sin(positions[:, 0] / 3) + np.cos(positions[:, 1] / 4)
+    support = Scattered.points((20, 20), positions, np.arange(160))
+    series = series_like(np.where(np.arange(160) < 120, truth, np.nan)[None], support, "real")
+    mean = fit(series, leads=(0,), steps=10).predict(series).mean()[0, 120:].numpy()
+    assert np.std(mean - truth[120:]) < 0.35 * truth.std()
 
 
 def test_cells_never_observed_stay_masked(data):
