@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import shapely
+from scipy.sparse import csgraph
 
 from pipelines.history import History
 
@@ -47,7 +48,7 @@ def _hhh4(peer: str, history: History, origins: list[int], members: int, folder:
     weeks = np.flatnonzero(np.isfinite(counts).any(1))
     tables = {
         "counts": counts[weeks],
-        "adjacent": shapely.intersects(shapes[:, None], shapes) & ~np.eye(len(shapes), dtype=bool),
+        "borders_crossed": csgraph.shortest_path(shapely.intersects(shapes[:, None], shapes), unweighted=True),
         "population": history.observations["population"].values,
         "origins": np.searchsorted(weeks, origins) + 1,
     }

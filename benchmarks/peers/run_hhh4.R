@@ -5,7 +5,7 @@ numbers <- function(name) unname(as.matrix(read.csv(paste0(name, ".csv"), header
 counts <- numbers("counts")
 origins <- c(numbers("origins"))
 share <- c(numbers("population")) / sum(numbers("population"))
-series <- sts(counts, frequency = 52, population = share, neighbourhood = nbOrder(numbers("adjacent"), maxlag = Inf))
+series <- sts(counts, frequency = 52, population = share, neighbourhood = numbers("borders_crossed"))
 
 seasonal <- function(formula, harmonics) addSeason2formula(formula, S = harmonics, period = 52)
 seconds <- system.time(fit <- hhh4(series, list(
