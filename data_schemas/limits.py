@@ -1,4 +1,4 @@
-"""The most that Fieldcast reads. Each is well above real use, and is checked before the memory is taken."""
+"""The most that Fieldcast takes on. Each is checked before the memory is taken."""
 
 from data_schemas.errors import InputError
 
@@ -9,6 +9,8 @@ LIMITS = {
     "columns": 20_000,
     "places": 200_000,
     "values in a table": 300_000_000,
+    "sites to forecast": 4_200_000,
+    "values in the members of one backtest origin": 200_000_000,
     "bytes once unpacked": 2_000_000_000,
 }
 

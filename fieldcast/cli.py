@@ -57,7 +57,7 @@ def _parser() -> argparse.ArgumentParser:
 
     demo = command("demo", "simulate data, make a project, run it and draw the result", on_project=False)
     demo.add_argument("subject", nargs="?", choices=["rain", "malaria"], default="rain")
-    demo.add_argument("--out", type=Path, metavar="DIR", help="the project's folder (default: fieldcast-demo/SUBJECT)")
+    demo.add_argument("--out", type=Path, metavar="DIR", help="a new folder (default: one in fieldcast-demo)")
 
     init = command("init", "make a project from grids or tables, and say what was understood")
     init.add_argument("files", nargs="*", metavar="FILE", help="files, folders or patterns; none with a source")

@@ -20,7 +20,7 @@ from pipelines.train import model_for, models_of, train_to_serve
 def demo(subject: str, out: Path | None) -> str:
     from fieldcast.demo import demonstrate
 
-    return demonstrate(subject, out or Path("fieldcast-demo", subject))
+    return demonstrate(subject, out)
 
 
 def init(

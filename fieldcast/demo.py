@@ -1,8 +1,7 @@
 """The demo: simulated data through the same flow as real data, then a picture and a few scores."""
 
-import glob
+import itertools
 import logging
-import tempfile
 from pathlib import Path
 
 import xarray as xr
@@ -17,7 +16,6 @@ from pipelines.initialise import initialise
 from pipelines.pictures import Painter
 from pipelines.prefect_server import run_cycle
 from pipelines.project import Project
-from pipelines.settings_file import FILE_NAME
 from pipelines.store.forecasts import provenance_of
 from pipelines.verification.report import write_report
 from pipelines.verification.summary import verdict
@@ -27,28 +25,23 @@ log = logging.getLogger("pipelines")
 _STEPS = 500
 
 
-def demonstrate(subject: str, directory: Path, steps: int = _STEPS) -> str:
+def demonstrate(subject: str, directory: Path | None, steps: int = _STEPS) -> str:
     """Forecast from the simulated past, then let the simulated future arrive and score forecasts against it."""
-    directory = directory.resolve()
+    directory = (directory or _unused_folder(subject)).resolve()
+    if directory.exists() and (directory.is_file() or any(directory.iterdir())):
+        raise InputError(f"{directory} already holds something. Give a new or empty folder with --out.")
     inputs, suffix = directory / "simulated", ".nc" if subject == "rain" else ".csv"
-    past, future, boundaries = inputs / f"{subject}_1{suffix}", inputs / f"{subject}_2{suffix}", inputs / "map.geojson"
-    if directory.exists() and not past.exists() and (directory.is_file() or any(directory.iterdir())):
-        raise InputError(f"{directory} already holds something other than this demo. Give another folder with --out.")
-    inputs.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=inputs) as holding:
-        held_back = Path(holding, future.name)
-        future.unlink(missing_ok=True)
-        if subject == "rain":
-            write_rain(past, held_back)
-        else:
-            write_malaria(past, held_back, boundaries)
-        if not (directory / FILE_NAME).exists():
-            districts = str(boundaries) if boundaries.exists() else None
-            pattern = str(Path(glob.escape(str(inputs)), f"{subject}_*{suffix}"))
-            log.info("%s", initialise(directory, [pattern], districts=districts, overrides={"model.steps": steps}))
-        project = Project.open(directory)
-        path = run_cycle(project)
-        held_back.rename(future)
+    past, future, boundaries = inputs / f"past{suffix}", directory / f"future{suffix}", directory / "map.geojson"
+    inputs.mkdir(parents=True)
+    if subject == "rain":
+        write_rain(past, future)
+    else:
+        write_malaria(past, future, boundaries)
+    districts = str(boundaries) if boundaries.exists() else None
+    log.info("%s", initialise(directory, [str(inputs)], districts=districts, overrides={"model.steps": steps}))
+    project = Project.open(directory)
+    path = run_cycle(project)
+    future.rename(inputs / future.name)
     history, origin = History.open(project, ingest(project).snapshot), provenance_of(path).origin
     result = backtest(history, origin, every=1, members=None, out=directory / "backtest.nc")
     with xr.open_dataset(path) as forecast:
@@ -62,6 +55,11 @@ def demonstrate(subject: str, directory: Path, steps: int = _STEPS) -> str:
             f"Forecast: {path}",
         ]
     )
+
+
+def _unused_folder(subject: str) -> Path:
+    names = (subject if number == 1 else f"{subject}-{number}" for number in itertools.count(1))
+    return next(folder for name in names if not (folder := Path("fieldcast-demo", name)).exists())
 
 
 def _picture(history: History, forecast: xr.Dataset, subject: str) -> Figure:

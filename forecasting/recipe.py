@@ -84,6 +84,7 @@ def choose_recipe(
     gridded = isinstance(series.support, Cells)
     spatial = name not in BASELINE_CONTEXT and cells > 1
     budget = {"convcnp": 1000, "convlnp": 700}.get(name, 250)
+    budget = min(budget, max(200, int(25 * len(values) ** 0.28)))
     speed = _useful_speed(series, likelihood, units) if spatial and gridded and series.step_days <= 1 else 0.0
     wet_slices = int(((series.values > 0).sum(1) > 0.05 * seen.sum(1)).sum())
     fields = {} if name in BASELINE_CONTEXT else series.static | series.past | series.ahead
@@ -105,7 +106,7 @@ def choose_recipe(
         hidden=32 if gridded else 64,
         objective=objective,
         seeds=4 if gridded or name in BASELINE_CONTEXT else 6,
-        steps=steps or min(budget, max(200, int(25 * len(values) ** 0.28))),
+        steps=min(steps or budget, budget) if name in BASELINE_CONTEXT else steps or budget,
         batch=int(np.clip(28_000 // cells, 6, 16)),
         seed=seed,
     )

@@ -12,6 +12,7 @@ import xarray as xr
 
 from data_schemas.errors import InputError
 from data_schemas.forecasts import BACKTEST_MEMBERS, FORMAT_VERSION
+from data_schemas.limits import check_limit
 from data_schemas.settings import BASELINES
 from forecasting.adaptation import adjustments
 from forecasting.devices import threads_for
@@ -45,6 +46,8 @@ def backtest(history: History, start: str, *, every: int, members: int | None, o
     """Train up to and including `start`, then forecast from there and from every `every`th slice after it."""
     project, settings = history.project, history.project.settings.forecast
     members, leads, cutoff = members or settings.members, settings.lead_steps, history.index_of(start)
+    size = members * len(leads) * history.values[0].size
+    check_limit("values in the members of one backtest origin", size, project.directory, "Give fewer --members.")
     series = series_of(history.observations)
     slice_at = series.outcomes((0,))
     origins = [

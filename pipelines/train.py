@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from data_schemas.errors import InputError
+from data_schemas.limits import check_limit
 from data_schemas.observations import step_of
-from data_schemas.settings import ModelName, ModelSettings
+from data_schemas.settings import ModelName
 from pipelines.history import History
 from pipelines.progress import progress_bar
 from pipelines.project import Project
@@ -27,9 +28,10 @@ def models_of(project: Project) -> ModelStore:
 
 
 def train(history: History, name: ModelName | None = None) -> ModelCard:
-    """The project's model, or the default one called `name`, trained on all of `history` unless that was done."""
+    """The project's model, or the one called `name`, trained on all of `history` unless that was done."""
     store, settings, digest = models_of(history.project), _settings(history, name), history.digest()
     cutoff = int(history.labels[-1])
+    check_limit("sites to forecast", history.values[0].size, history.project.directory, "Keep a part with data.crop.")
     identity = fingerprint([settings, cutoff, digest, version("fieldcast")])
     with history.project.writing():
         if card := store.card(identity):
@@ -78,7 +80,8 @@ def _unfit(card: ModelCard, history: History) -> str | None:
 def _settings(history: History, name: ModelName | None) -> dict[str, Any]:
     settings, values = history.project.settings, history.values
     return {
-        **(ModelSettings(name=name, seed=settings.model.seed) if name else settings.model).model_dump(),
+        **settings.model.model_dump(),
+        "name": name or settings.model.name,
         "leads": list(settings.forecast.lead_steps),
         "variables": sorted(map(str, history.observations.data_vars)),
         "units": values.attrs.get("units"),

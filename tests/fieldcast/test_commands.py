@@ -191,6 +191,13 @@ def test_a_fault_exits_2_and_says_what_to_do(project, command, arguments, words)
     assert words in said.err and not said.out
 
 
+def test_a_backtest_too_large_for_memory_is_refused_before_training(project, command):
+    settings = project[0] / "fieldcast.toml"
+    settings.write_text(settings.read_text().replace("leads = 2", "leads = 12"))
+    said = command("backtest", project[0], "--from", "2030-01-03", "--members", 100_000, status=2).err
+    assert "limit is 200,000,000" in said and not (project[0] / "store/models").exists()
+
+
 def test_help_and_settled_stages_load_no_heavy_library(project, command):
     command("forecast", project[0])
     probe = "import sys, fieldcast.cli as c\ntry: c.main(sys.argv[2:])\nfinally: assert sys.argv[1] not in sys.modules"
