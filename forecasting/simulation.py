@@ -44,7 +44,7 @@ def seasonal_cases(weeks: int, positions: np.ndarray, population: np.ndarray, se
     district and spread to those around it.
     """
     rng = np.random.default_rng(seed)
-    distance, time = spatial.distance_matrix(positions, positions), np.arange(weeks)[:, None]
+    distance, time = spatial.distance.cdist(positions, positions), np.arange(weeks)[:, None]
     regional = np.linalg.cholesky(0.75 * np.exp(-distance / 0.3) + 0.25 * np.eye(len(positions)))
     log_rate = np.log(2e-3) + 0.5 * regional @ rng.standard_normal(len(positions))
     log_rate = log_rate + 0.7 * np.sin(2 * np.pi * (time / 52.18 - 0.25 * positions[:, 1]))
