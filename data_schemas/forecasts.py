@@ -51,6 +51,11 @@ class Provenance:
         return cls(**{field.name: field.type(attributes[field.name]) for field in fields(cls)})  # type: ignore[operator]
 
 
+def leads_in_totals(leads: tuple[int, ...]) -> list[int]:
+    """The positions of the leads that a total over time sums: all but lead 0, unless that is the only one."""
+    return [index for index, lead in enumerate(leads) if lead] or [0]
+
+
 def require_readable(version: int, where: object) -> None:
     if version > FORMAT_VERSION:
         raise InputError(f"{where} has format {version}, from a newer Fieldcast than this one. Upgrade Fieldcast.")

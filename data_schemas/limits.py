@@ -2,6 +2,8 @@
 
 from data_schemas.errors import InputError
 
+MAX_MEMBERS = 100_000
+
 LIMITS = {
     "cells in a slice": 100_000_000,
     "time slices": 5_000_000,

@@ -6,10 +6,10 @@ from pydantic import Field, field_validator
 
 from data_schemas.covariate_settings import CovariateName, CovariateSettings
 from data_schemas.input_settings import DataSettings, DistrictSettings, SourceSettings
+from data_schemas.limits import MAX_MEMBERS
 from data_schemas.section import Section
 
 MAX_LEAD = 60
-MAX_MEMBERS = 100_000
 
 ModelName = Literal["convcnp", "convlnp", "persistence", "climatology"]
 BASELINES: tuple[ModelName, ...] = ("persistence", "climatology")

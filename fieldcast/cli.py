@@ -8,8 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from data_schemas.errors import InputError
-
-MOST_MEMBERS = 100_000
+from data_schemas.limits import MAX_MEMBERS
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -53,7 +52,7 @@ def _parser() -> argparse.ArgumentParser:
         )
 
     def members(to: argparse.ArgumentParser, *, required: bool) -> None:
-        to.add_argument("--members", type=_between(1, MOST_MEMBERS), metavar="N", required=required, help="how many")
+        to.add_argument("--members", type=_between(1, MAX_MEMBERS), metavar="N", required=required, help="how many")
 
     demo = command("demo", "simulate data, make a project, run it and draw the result", on_project=False)
     demo.add_argument("subject", nargs="?", choices=["rain", "malaria"], default="rain")

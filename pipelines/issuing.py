@@ -11,7 +11,7 @@ from forecasting.saving import load_model
 from pipelines.history import History
 from pipelines.outputs.products import write_forecast, write_samples
 from pipelines.project import Project
-from pipelines.series import series_of
+from pipelines.series import map_of, series_of
 from pipelines.store.forecasts import provenance_of
 from pipelines.store.models import ModelCard
 from pipelines.train import models_of
@@ -21,8 +21,9 @@ def issue(path: Path, history: History, card: ModelCard) -> None:
     settings, observations = history.project.settings.forecast, history.observations
     model = load_model(models_of(history.project).weights(card.id))
     with threads_for(history.values[0].size):
-        adjustment, _ = next(adjustments(model, series_of(observations), [len(history) - 1]))
-        predictive = adjustment(model.predict(series_of(observations, mapped=True)))
+        adjustment, predictive = next(adjustments(model, series_of(observations), [len(history) - 1]))
+        if map_of(observations):
+            predictive = model.predict(series_of(observations, mapped=True))
         provenance = Provenance(
             origin=history.origin,
             model=card.id,
@@ -32,7 +33,7 @@ def issue(path: Path, history: History, card: ModelCard) -> None:
             seed=settings.seed,
             fieldcast_version=version("fieldcast"),
         )
-        write_forecast(path, predictive, observations, settings, provenance)
+        write_forecast(path, adjustment(predictive), observations, settings, provenance)
 
 
 def sample(project: Project, issued: Path, out: Path, *, members: int, seed: int | None) -> None:

@@ -19,8 +19,8 @@ log = logging.getLogger(__name__)
 _RECENT = 52  # forecasts that are rescored when their observations are revised, and that the summary covers
 
 
-def verify(history: History) -> xr.Dataset | None:
-    """Score the forecasts whose outcomes are new or revised. Returns the recent ones' sums by `origin`, if any."""
+def verify(history: History) -> None:
+    """Score the forecasts whose outcomes are new or revised, and log how the recent ones did."""
     project, recent = history.project, list[xr.Dataset]()
     issued = forecasts_of(project).issued()
     with project.writing():
@@ -30,11 +30,9 @@ def verify(history: History) -> xr.Dataset | None:
                 continue
             if (sums := _scores(history, path, record)) is not None and age < _RECENT:
                 recent.insert(0, sums)
-    if not recent:
-        return None
-    combined = xr.concat(recent, "origin", join="outer", fill_value=0)
-    log.info("Over the last %d verified forecasts: %s", len(recent), verdict(combined, {})[0])
-    return combined
+    if recent:
+        combined = xr.concat(recent, "origin", join="outer", fill_value=0)
+        log.info("Over the last %d verified forecasts: %s", len(recent), verdict(combined, {})[0])
 
 
 def _scores(history: History, path: Path, record: Path) -> xr.Dataset | None:

@@ -64,7 +64,7 @@ def _put_members(
     writer: Writer, predictive: Predictive, stored: int, drawn: int, seed: int, *, totals: bool
 ) -> np.ndarray:
     """Write the first `stored` of `drawn` members. Returns, if asked, each one's sum (member, site) over the leads."""
-    ahead = [index for index, lead in enumerate(predictive.leads) if lead] or [0]
+    ahead = forecasts.leads_in_totals(predictive.leads)
     sums, start = [], 0
     for group in predictive.sample_groups(drawn, seed):
         if start < stored:

@@ -8,6 +8,7 @@ import xarray as xr
 from scores.continuous import quantile_score
 from scores.probability import brier_score, crps_for_ensemble
 
+from data_schemas.forecasts import leads_in_totals
 from pipelines.verification.ranks import covered, rank_shares
 
 BLOCK_SIDE = 12
@@ -46,7 +47,7 @@ class Scorer:
         """Without `detailed`, only what a comparison needs: CRPS and coverage, of sites and of areas."""
         truth = np.where(np.isnan(members[0]), np.nan, truth)
         members = np.where(np.isnan(truth), np.nan, members)
-        ahead = [index for index, lead in enumerate(self.leads) if lead] or [0]
+        ahead = leads_in_totals(self.leads)
         area_members, area_truth = self._totals(members), self._totals(truth)
         sums = {
             **_core("", "lead", members, truth),
