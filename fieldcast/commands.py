@@ -117,6 +117,7 @@ def _is_input(project: Project, path: Path) -> bool:
     """Whether the project reads this file, or would once it exists."""
     settings = project.settings
     named = [*settings.data.files, settings.districts.file, FILE_NAME]
+    named += [settings.data.crop] if isinstance(settings.data.crop, str) else []
     named += [name for covariate in settings.covariates.values() for name in covariate.files]
     patterns = [(project.directory / Path(name).expanduser()).resolve() for name in named if name]
     return any(path.resolve().is_relative_to(pattern) or fnmatch(str(path), str(pattern)) for pattern in patterns)

@@ -198,6 +198,14 @@ def test_a_backtest_too_large_for_memory_is_refused_before_training(project, com
     assert "limit is 200,000,000" in said and not (project[0] / "store/models").exists()
 
 
+def test_out_does_not_overwrite_the_boundaries_of_a_crop(project, command):
+    settings, outline = project[0] / "fieldcast.toml", project[0] / "outline.geojson"
+    outline.write_text("kept")
+    settings.write_text(settings.read_text().replace("[data]\n", '[data]\ncrop = "outline.geojson"\n'))
+    assert "store or input" in command("ingest", project[0], "--out", outline, status=2).err
+    assert outline.read_text() == "kept"
+
+
 def test_help_and_settled_stages_load_no_heavy_library(project, command):
     command("forecast", project[0])
     probe = "import sys, fieldcast.cli as c\ntry: c.main(sys.argv[2:])\nfinally: assert sys.argv[1] not in sys.modules"
