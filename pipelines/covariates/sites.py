@@ -11,6 +11,7 @@ from scipy import sparse
 
 from data_schemas.errors import InputError
 from pipelines.covariates.cells import Cells, on_sphere
+from pipelines.overlap import overlaps
 from pipelines.readers.coordinate_systems import Region
 
 LEAST_SHARE = 0.1  # of a site's area that must have values
@@ -70,7 +71,7 @@ class Sites:
 
     def from_grid(self, source: Cells, where: Path) -> Averaging:
         if self.shapes is not None:
-            weights = _overlaps(self.shapes, source)
+            weights = _area_shares(self.shapes, source)
         elif self.cells:
             weights = _sampled(self.cells, source)
         else:
@@ -119,24 +120,14 @@ def _sampled(target: Cells, source: Cells) -> sparse.csr_array:
     return weights / count**2
 
 
-def _overlaps(shapes: np.ndarray, source: Cells) -> sparse.csr_array:
+def _area_shares(shapes: np.ndarray, source: Cells) -> sparse.csr_array:
     """Exact overlap, found with the shapes redrawn in rows and columns so that every grid is a regular one."""
-    import geopandas as gpd
-    from exactextract import exact_extract
-    from exactextract.raster import NumPyRasterSource
-
     middles = shapely.get_y(shapely.centroid(shapes))
     if source.geographic:  # A shape across the seam lies at both ends of the grid.
         shapes = shapely.difference(shapes, shapely.box(source.seam - 1e-9, -91, source.seam + 1e-9, 91))
-    redrawn = shapely.transform(
-        shapely.segmentize(shapes, 0.1), lambda xy: source.place(*xy.T)[:, ::-1] * [1, -1] + [0, source.shape[0]]
-    )
-    raster = NumPyRasterSource(np.zeros(source.shape, np.float32))
-    frame = gpd.GeoDataFrame(geometry=redrawn, crs=3857)  # exactextract wants a system, and any flat one will do.
-    found = exact_extract(raster, frame, ["cell_id", "coverage"], output="pandas")
-    site = np.repeat(np.arange(len(shapes)), found["cell_id"].map(len))
-    cell = np.concatenate(found["cell_id"].tolist()).astype(int)
-    share = np.concatenate(found["coverage"].tolist()) / shapely.area(redrawn)[site]
+    redrawn = shapely.transform(shapely.segmentize(shapes, 0.1), lambda xy: source.place(*xy.T)[:, ::-1])
+    site, row, column, share = overlaps(redrawn, *map(range, source.shape))
+    share /= shapely.area(redrawn)[site]
     if source.geographic:
-        share *= np.cos(np.radians(source.lat[cell // source.shape[1], 0])) / np.cos(np.radians(middles[site]))
-    return sparse.csr_array((share, (site, cell)), shape=(len(shapes), source.lon.size))
+        share *= np.cos(np.radians(source.lat[row, 0])) / np.cos(np.radians(middles[site]))
+    return sparse.csr_array((share, (site, row * source.shape[1] + column)), shape=(len(shapes), source.lon.size))
