@@ -3,9 +3,8 @@
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
-from data_schemas.errors import InputError
-
 FORMAT_VERSION = 1
+"""Of a whole project. It rises with any change to its files that the release before would misread."""
 
 
 @dataclass(frozen=True)
@@ -46,16 +45,10 @@ class Provenance:
         return asdict(self)
 
     @classmethod
-    def of(cls, attributes: dict[str, Any], where: object) -> Self:
-        require_readable(int(attributes["format_version"]), where)
+    def of(cls, attributes: dict[str, Any]) -> Self:
         return cls(**{field.name: field.type(attributes[field.name]) for field in fields(cls)})  # type: ignore[operator]
 
 
 def leads_in_totals(leads: tuple[int, ...]) -> list[int]:
     """The positions of the leads that a total over time sums: all but lead 0, unless that is the only one."""
     return [index for index, lead in enumerate(leads) if lead] or [0]
-
-
-def require_readable(version: int, where: object) -> None:
-    if version > FORMAT_VERSION:
-        raise InputError(f"{where} has format {version}, from a newer Fieldcast than this one. Upgrade Fieldcast.")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from data_schemas.errors import InputError
 from pipelines.project import Project
-from pipelines.settings_file import FILE_NAME
+from pipelines.project_file import FILE_NAME
 
 
 def open_project(directory: Path, out: Path | None) -> Project:

@@ -16,14 +16,14 @@ from pipelines.covariates.covariate import Covariate, find_covariates
 from pipelines.covariates.stage import all_stored, store_covariates
 from pipelines.ingest_report import describe
 from pipelines.project import Project
+from pipelines.project_file import FILE_NAME
 from pipelines.readers.inputs import find_inputs, stamp_of
 from pipelines.readers.reader import read_inputs
 from pipelines.readers.reading import Findings, Reading
-from pipelines.settings_file import FILE_NAME
 from pipelines.sources.polling import poll
 from pipelines.store.files import NETCDF_LOCK, fingerprint, replacing
 from pipelines.store.layouts import read_layout
-from pipelines.store.manifest import FORMAT, block_length
+from pipelines.store.manifest import block_length
 from pipelines.storing import write_slices
 
 
@@ -174,4 +174,4 @@ def _recipe(project: Project, boundaries: Path | None, settled: dict[str, Any]) 
     }
     outlines = [boundaries, project.directory / settings.data.crop if isinstance(settings.data.crop, str) else None]
     parts = [path.with_suffix(suffix) for path in outlines if path for suffix in (path.suffix, ".dbf", ".prj")]
-    return fingerprint([FORMAT, {**settled, **chosen}, [stamp_of(part) for part in parts if part.exists()]])
+    return fingerprint([{**settled, **chosen}, [stamp_of(part) for part in parts if part.exists()]])

@@ -13,7 +13,8 @@ from data_schemas.errors import InputError
 from data_schemas.observations import step_of, variable_of
 from pipelines.ingest import ingest
 from pipelines.project import Project
-from pipelines.settings_file import FILE_NAME, validated, with_overrides, write_settings
+from pipelines.project_file import FILE_NAME
+from pipelines.settings_file import validated, with_overrides, write_settings
 
 SAMPLE_SIZE = 4_000_000
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from data_schemas.settings import Settings
-from pipelines.settings_file import FILE_NAME, read_settings
+from pipelines.project_file import FILE_NAME, check_format, read_sections
+from pipelines.settings_file import validated
 from pipelines.store.files import PARTIAL_SUFFIX
 from pipelines.store.locks import holding
 from pipelines.store.observations import ObservationStore
@@ -22,7 +23,7 @@ class Project:
 
     @classmethod
     def open(cls, directory: Path) -> "Project":
-        return cls(Path(directory).resolve(), read_settings(Path(directory) / FILE_NAME))
+        return cls(Path(directory).resolve(), validated(read_sections(directory), Path(directory) / FILE_NAME))
 
     @property
     def store(self) -> Path:
@@ -36,6 +37,7 @@ class Project:
     def writing(self) -> Iterator[None]:
         """Be the only writer of observations, models, forecasts and scores. Not to be held through a training."""
         with holding(self.store / "writer.lock", f"another run that is writing to {self.directory}") as first:
+            check_format(self.directory)  # A newer Fieldcast may have been here since the project was opened.
             for folder in _WRITTEN_UNDER_LOCK if first else ():
                 for leftover in self.store.glob(f"{folder}/*{PARTIAL_SUFFIX}"):
                     leftover.unlink(missing_ok=True)

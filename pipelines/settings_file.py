@@ -1,8 +1,7 @@
-"""Reading and writing fieldcast.toml."""
+"""Checking the settings that a user gives, and writing them as fieldcast.toml."""
 
 import difflib
 import textwrap
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +10,11 @@ from pydantic import ValidationError
 
 from data_schemas.covariate_settings import CovariateSettings
 from data_schemas.errors import InputError
+from data_schemas.forecasts import FORMAT_VERSION
 from data_schemas.settings import Settings
 from pipelines.store.files import replacing
 
-FILE_NAME = "fieldcast.toml"
-
 Tables = dict[str, dict[str, Any]]
-
-
-def read_settings(path: Path) -> Settings:
-    try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (FileNotFoundError, NotADirectoryError):
-        raise InputError(f"{path} does not exist. Make a project with: fieldcast init {path.parent} FILE...") from None
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path} cannot be read: {error}. Correct it, and save it as UTF-8.") from None
-    return validated(content, path)
 
 
 def validated(content: Tables, where: object) -> Settings:
@@ -65,7 +53,8 @@ def with_overrides(content: Tables, overrides: dict[str, object]) -> Tables:
 
 def write_settings(path: Path, settings: Settings, heading: str) -> None:
     """Every setting appears under its description. Those that were not chosen are commented out."""
-    lines = _comment(heading)
+    lines = [*_comment(heading), "", "# How everything in this folder is stored. Do not change it."]
+    lines.append(f"format = {FORMAT_VERSION}")
     sections = {name: section for name, section in settings if name != "covariates"}
     sections |= {f"covariates.{name}": section for name, section in settings.covariates.items()}
     for name, section in sections.items():

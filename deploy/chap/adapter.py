@@ -17,13 +17,14 @@ from data_schemas.settings import MAX_LEAD
 from pipelines.initialise import initialise
 from pipelines.on_demand import newest_history
 from pipelines.project import Project
+from pipelines.project_file import FILE_NAME
 from pipelines.readers.reading import listing
 from pipelines.readers.spelling import folded
 from pipelines.readers.tables.files import read_table_file
 from pipelines.readers.tables.period_texts import parse_periods
 from pipelines.readers.tables.time_columns import named_column
 from pipelines.serving import train_to_serve
-from pipelines.settings_file import FILE_NAME, write_settings
+from pipelines.settings_file import write_settings
 from pipelines.store.files import replacing
 
 TABLE = "chap.csv"

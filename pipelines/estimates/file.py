@@ -42,7 +42,7 @@ class ForecastFile:
             self.netcdf = file = netCDF4.Dataset(path)
             weakref.finalize(self, _close, file)
             file.set_auto_mask(False)
-            self.provenance = Provenance.of(file.__dict__, path)
+            self.provenance = Provenance.of(file.__dict__)
             self.variable: str = min((key for key in file.variables if f"{key}_quantile" in file.variables), key=len)
             self.units: str = file[self.variable].units
             self.calendar: str = file["time"].calendar

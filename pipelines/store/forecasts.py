@@ -52,7 +52,7 @@ class ForecastStore:
 
 def provenance_of(path: Path) -> Provenance:
     with NETCDF_LOCK, netCDF4.Dataset(path) as file:
-        return Provenance.of(file.__dict__, path)
+        return Provenance.of(file.__dict__)
 
 
 def _stamp(origin: str) -> str:

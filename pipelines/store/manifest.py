@@ -6,12 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from data_schemas.errors import InputError
 from data_schemas.timeline import Timeline
 from pipelines.store.files import fingerprint, write_json
 from pipelines.store.segments import Block
-
-FORMAT = 1
 
 
 def block_length(shape: tuple[int, ...]) -> int:
@@ -55,15 +52,11 @@ class Manifest:
 
     def write(self, path: Path) -> None:
         blocks = {number: vars(block) for number, block in self.blocks.items()}
-        write_json(path, {"format": FORMAT, **vars(self), "form": self.form.to_json(), "blocks": blocks})
+        write_json(path, {**vars(self), "form": self.form.to_json(), "blocks": blocks})
 
     @classmethod
     def read(cls, path: Path) -> "Manifest":
         content = json.loads(path.read_text(encoding="utf-8"))
-        if content["format"] > FORMAT:
-            raise InputError(
-                f"{path} has format {content['format']}, and this Fieldcast reads up to {FORMAT}. Upgrade Fieldcast."
-            )
         form = Form(**{**content["form"], "timeline": Timeline.from_json(content["form"]["timeline"])})
         blocks = {int(number): Block(**block) for number, block in content["blocks"].items()}
         return cls(form, blocks, content["first"], content["last"], content.get("covariates", []))

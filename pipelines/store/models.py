@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from data_schemas.errors import InputError
-from data_schemas.forecasts import FORMAT_VERSION, require_readable
 from pipelines.store.files import read_json, write_json
 
 
@@ -24,7 +23,6 @@ class ModelCard:
     snapshot: str
     digest: str  # of the observations up to the cut-off
     size: float  # the mean absolute value of its last slices, which shows if they have since been replaced
-    format_version: int = FORMAT_VERSION
 
 
 @dataclass(frozen=True)
@@ -44,9 +42,7 @@ class ModelStore:
         path = self.folder / f"{model}.json"
         if not model.isalnum() or not path.exists() or not self.weights(model).exists():
             return None
-        stored = read_json(path)
-        require_readable(stored["format_version"], path)
-        return ModelCard(**stored)
+        return ModelCard(**read_json(path))
 
     def required(self, model: str) -> ModelCard:
         if card := self.card(model):

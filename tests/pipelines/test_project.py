@@ -19,6 +19,8 @@ def project(tmp_path):
     [
         (None, "fieldcast init"),
         ("[data]\nfiles = rain.nc", "line 2"),
+        ("format = 2\n[data]\nnovelty = 1\n[elsewhere]", "has format 2, from a newer Fieldcast.*Upgrade"),
+        ('format = "one"\n[data]', "format must be a whole number"),
         ("[data]\nprovisional = -1", r"data\.provisional should be"),
         ("[data]\n[forecast]\nmembrs = 3", r"Did you mean forecast\.members"),
         ('[data]\n[source]\nurl = "https://me:hunter2@example.org/%Y.nc"', "must not hold a user name or password"),
@@ -30,6 +32,12 @@ def test_faulty_settings_are_named(tmp_path, text, message):
     with pytest.raises(InputError, match=rf"fieldcast\.toml.*{message}") as raised:
         Project.open(tmp_path)
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_project_that_a_newer_release_took_over_after_it_was_opened_is_not_written_to(project):
+    (project.directory / "fieldcast.toml").write_text("format = 2")
+    with pytest.raises(InputError, match="has format 2"), project.writing():
+        pass
 
 
 def test_the_lock_is_reentrant_and_sweeps_leftovers_only_when_first_taken(project):

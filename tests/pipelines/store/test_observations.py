@@ -1,4 +1,3 @@
-import json
 import pickle
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from data_schemas.errors import InputError
 from pipelines.ingest import ingest
 from pipelines.store import segments
 from tests.input_files import grid, make_project, save
@@ -75,11 +73,3 @@ def test_the_digest_up_to_a_time_depends_on_nothing_later(tmp_path):
     first = project.observations.digest(project.observations.latest(), cut)
     assert digest_after_changing(601) == first
     assert len({first, digest_after_changing(600), digest_after_changing(0)}) == 3
-
-
-def test_a_newer_format_is_refused(tmp_path):
-    store = make_project(save(grid(), tmp_path / "rain.nc")).observations
-    path = store.folder / "snapshots" / f"{store.latest()}.json"
-    save({**json.loads(path.read_text()), "format": 99}, path)
-    with pytest.raises(InputError, match=r"format 99.*Upgrade"):
-        store.open(store.latest())
