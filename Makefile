@@ -25,4 +25,4 @@ lint: install
 
 # A local label such as +cpu is dropped so that the pin resolves on every index.
 lock:
-	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > requirements.lock
+	$(BIN)/pip freeze --exclude-editable --exclude mlxtend | sed 's/+cpu$$//' > requirements.lock
