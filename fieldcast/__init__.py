@@ -7,6 +7,9 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import fieldcast.siblings  # noqa: F401
+
+# isort: split
 from data_schemas.errors import InputError
 
 if TYPE_CHECKING:
