@@ -14,6 +14,7 @@ import shapely
 from pipelines.estimates import earth
 from pipelines.estimates.axes import cell_number, edges_of, position_on, value_at
 from pipelines.estimates.layout import Layout
+from pipelines.overlap import overlaps
 
 Pair = tuple[np.ndarray, np.ndarray]
 
@@ -57,10 +58,12 @@ class Grid(ABC):
         rows, columns = self._around(redrawn)
         if not rows or not columns:
             return np.empty(0, int), np.empty(0), np.empty(0)
-        shares = _coverage(redrawn, rows, columns)
-        row, column = inside = np.nonzero(shares > 1e-7 * shares.max())
-        cells = (row + rows.start) * self.shape[1] + column + columns.start
-        return cells, shares[inside], (shares * self.areas(rows, columns))[inside]
+        _, row, column, share = overlaps([redrawn], rows, columns)
+        cells = row * self.shape[1] + column
+        kept = np.flatnonzero(share > 1e-7 * share.max(initial=0))
+        kept = kept[cells[kept].argsort()]
+        km2 = share * self.areas(rows, columns)[row - rows.start, column - columns.start]
+        return cells[kept], share[kept], km2[kept]
 
     def window(self, shape: shapely.Geometry) -> tuple[range, range]:
         """The rows and columns that hold all that a shape in degrees overlaps."""
@@ -168,15 +171,3 @@ def grid_of(layout: Layout, down: str, across: str) -> Grid | None:
         if all(np.abs(at - index - 0.5).max() < 0.05 for at, index in zip(found, corners, strict=True)):
             return projected
     return Curvilinear(lon, lat)
-
-
-def _coverage(shape: shapely.Geometry, rows: range, columns: range) -> np.ndarray:
-    from exactextract import exact_extract
-    from exactextract.raster import NumPyRasterSource
-
-    shares = np.zeros((len(rows), len(columns)))
-    raster = NumPyRasterSource(shares, columns.start, rows.start, columns.stop, rows.stop)
-    feature = {"type": "Feature", "geometry": shapely.geometry.mapping(shape)}
-    found = exact_extract(raster, feature, ["cell_id", "coverage"])[0]["properties"]
-    shares.flat[found["cell_id"]] = found["coverage"]
-    return shares[::-1]  # A raster's first row has the greatest y.
