@@ -49,6 +49,11 @@ class Provenance:
         return cls(**{field.name: field.type(attributes[field.name]) for field in fields(cls)})  # type: ignore[operator]
 
 
+def adds_up(variable: str) -> bool:
+    """Whether it is an amount, which is never negative and has a total over time and space."""
+    return variable in ("precipitation", "cases")
+
+
 def leads_in_totals(leads: tuple[int, ...]) -> list[int]:
     """The positions of the leads that a total over time sums: all but lead 0, unless that is the only one."""
     return [index for index, lead in enumerate(leads) if lead] or [0]
