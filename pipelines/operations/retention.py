@@ -8,6 +8,7 @@ a day to finish with what it found.
 import logging
 import shutil
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from data_schemas.calendars import DAY
@@ -18,6 +19,8 @@ from pipelines.project import Project
 from pipelines.store.files import PARTIAL_SUFFIX, read_json, write_json
 from pipelines.store.forecasts import provenance_of
 from pipelines.store.locks import is_held
+from pipelines.store.models import ModelCard
+from pipelines.store.observations import ObservationStore
 from pipelines.train import models_of
 
 log = logging.getLogger(__name__)
@@ -25,6 +28,7 @@ log = logging.getLogger(__name__)
 GRACE = DAY
 _SECONDS_BETWEEN = DAY / 4
 _SPARE_MODELS = 20  # the newest ones stay, named or not: backtests would train them again
+_KEPT_BACKTESTS = 10  # their members, that is: the reports are small, and all stay
 
 _COLLECTED = (
     "scores/*.json",
@@ -32,6 +36,7 @@ _COLLECTED = (
     "models/*.safetensors",
     "observations/*/*",
     "training/*",
+    "backtests/*.nc",
     f"backtests/*{PARTIAL_SUFFIX}",
 )
 
@@ -62,40 +67,53 @@ def _ledger(project: Project) -> Path:
 
 
 def _needed(project: Project) -> set[Path]:
-    forecasts, models, observations = forecasts_of(project).stored(), models_of(project), project.observations
-    origins = [provenance_of(path) for path in forecasts]
+    forecasts, models, keep = forecasts_of(project), models_of(project), project.settings.retention.forecasts
+    stored = forecasts.stored()
+    origins = [provenance_of(path) for path in stored]
     cards = [card for path in sorted(models.folder.glob("*.json"), key=_written) if (card := models.card(path.stem))]
-    serving, candidate = models.serving(), models.candidate()
-    pending = [candidate.card] if candidate else []
-
-    needed = _kept_forecasts(project, forecasts) | {scores_of(project).path(path) for path in forecasts}
-    named = {each.model for each in origins} | {
-        card.id for card in (*cards[-_SPARE_MODELS:], *pending, serving) if card
-    }
-    needed |= {models.folder / f"{name}.json" for name in (*named, "serving", "candidate")}
-    needed |= {models.weights(card.id) for card in cards}
-    needed |= {path for path in project.store.glob("training/*") if is_held(path.with_suffix(".lock"))}
-    needed |= {project.store / "training" / card.id for card in pending}
-
-    snapshots = {observations.latest(), *(each.snapshot for each in origins), *(c.snapshot for c in cards + pending)}
-    segments: set[str] = set()
-    for path in observations.folder.glob("snapshots/*.json"):
-        manifest = observations.manifest(path.stem)
-        snapshots.update(manifest.covariates)
-        needed.add(observations.folder / "layouts" / manifest.form.layout)
-        segments.update(name for block in manifest.blocks.values() for name in block.segments)
-    needed |= {observations.folder / "segments" / name for name in segments}
-    return needed | {observations.folder / "snapshots" / f"{name}.json" for name in snapshots}
-
-
-def _kept_forecasts(project: Project, forecasts: list[Path]) -> set[Path]:
-    settings, store = project.settings.retention, forecasts_of(project)
-    start = time.time() - Step.parse(settings.period).days * DAY if settings.period else float("inf")
+    pending = [candidate.card] if (candidate := models.candidate()) else []
+    snapshots = {each.snapshot for each in origins} | {card.snapshot for card in cards + pending}
     return {
-        *filter(None, [store.latest()]),
-        *store.issued()[-settings.forecasts :],
-        *sorted(forecasts, key=_written)[-settings.forecasts :],
-        *(path for path in forecasts if _written(path) >= start),
+        *filter(None, [forecasts.latest()]),
+        *forecasts.issued()[-keep:],
+        *_recent(project, stored, keep),
+        *map(scores_of(project).path, stored),
+        *_recent(project, project.store.glob("backtests/*.nc"), _KEPT_BACKTESTS),
+        *_model_files(project, cards, pending, {each.model for each in origins}),
+        *_observation_files(project.observations, snapshots),
+    }
+
+
+def _recent(project: Project, paths: Iterable[Path], count: int) -> list[Path]:
+    """The `count` written last, and all that were written within retention.period."""
+    period, paths = project.settings.retention.period, sorted(paths, key=_written)
+    start = time.time() - Step.parse(period).days * DAY if period else float("inf")
+    return paths[-count:] + [path for path in paths if _written(path) >= start]
+
+
+def _model_files(project: Project, cards: list[ModelCard], pending: list[ModelCard], named: set[str]) -> set[Path]:
+    """`cards` are all that are stored, oldest first."""
+    models = models_of(project)
+    kept = {card.id for card in (*cards[-_SPARE_MODELS:], *pending, models.serving()) if card}
+    return {
+        *(models.folder / f"{name}.json" for name in (*named, *kept, "serving", "candidate")),
+        *(models.weights(card.id) for card in cards),
+        *(path for path in project.store.glob("training/*") if is_held(path.with_suffix(".lock"))),
+        *(project.store / "training" / card.id for card in pending),
+    }
+
+
+def _observation_files(store: ObservationStore, named: set[str]) -> set[Path]:
+    snapshots, layouts, segments = {store.latest(), *named}, set[str](), set[str]()
+    for path in store.folder.glob("snapshots/*.json"):
+        manifest = store.manifest(path.stem)
+        snapshots.update(manifest.covariates)
+        layouts.add(manifest.form.layout)
+        segments.update(name for block in manifest.blocks.values() for name in block.segments)
+    return {
+        *(store.folder / "snapshots" / f"{name}.json" for name in snapshots),
+        *(store.folder / "layouts" / name for name in layouts),
+        *(store.folder / "segments" / name for name in segments),
     }
 
 
