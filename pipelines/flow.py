@@ -1,8 +1,6 @@
 """The Prefect flows. Tasks pass only paths and ids; the store, not Prefect, knows what is already done."""
 
 import logging
-import time
-from contextlib import suppress
 from pathlib import Path
 
 from prefect import flow, runtime, task
@@ -16,7 +14,7 @@ from pipelines.ingest import ingest
 from pipelines.operations.delegation import await_training, deployment_of, request_training
 from pipelines.operations.deployments import FLOWS
 from pipelines.operations.journal import Journal
-from pipelines.operations.policy import due, unusable
+from pipelines.operations.policy import time_to_retrain, unusable
 from pipelines.operations.reporting import reported
 from pipelines.operations.retention import apply_retention, retention_due
 from pipelines.project import Project
@@ -25,8 +23,6 @@ from pipelines.train import models_of
 from pipelines.verify import verify
 
 log = logging.getLogger(__name__)
-
-_RETRY_SECONDS = 3600  # after a failed training, before a schedule asks for another
 
 
 @flow(name=FLOWS["cpu"], flow_run_name="{directory.name}", persist_result=False)
@@ -79,11 +75,7 @@ def _publish(directory: Path, unattended: bool) -> Path | None:
 
 def _renew_model(directory: Path, unattended: bool) -> bool:
     """Whether another model now serves. With a pool to train in, the run only asks for one."""
-    project, journal = Project.open(directory), Journal(directory, "training")
-    history, last = stored_history(project), journal.last()
-    if journal.busy() or unusable(models_of(project).serving(), history) or not due(history):
-        return False
-    if unattended and last and last.outcome == "failed" and time.time() < (last.ended or 0) + _RETRY_SECONDS:
+    if not time_to_retrain(stored_history(Project.open(directory)), unattended=unattended):
         return False
     if not (pool := deployment_of(directory, "gpu")):
         return _train(directory)
@@ -91,8 +83,7 @@ def _renew_model(directory: Path, unattended: bool) -> bool:
         request_training(pool)
     except OSError as fault:
         log.warning("%s", fault)
-        with suppress(OSError), journal.recording():  # The forecast is out, so it is the training that has failed.
-            raise
+        Journal(directory, "training").record_failure(fault)  # The forecast is out, so the run has not failed.
     return False
 
 

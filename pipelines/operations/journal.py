@@ -12,6 +12,7 @@ from typing import Literal
 
 from data_schemas.errors import InputError
 from pipelines.operations.webhook import notify
+from pipelines.project_file import check_format
 from pipelines.store.files import PARTIAL_SUFFIX, read_json, write_json
 from pipelines.store.locks import holding, is_held
 
@@ -57,8 +58,7 @@ class Journal:
     @contextmanager
     def recording(self, flow_run: str | None = None) -> Iterator[None]:
         """Wait for any other such job to end, then record this one. A failure goes to the webhook."""
-        if not self.directory.is_dir():
-            raise InputError(f"{self.directory} does not exist on this machine. Mount it there, or move the worker.")
+        self._require_project()
         with holding(self._lock, f"another {self.job} of {self.directory}"):
             entry = Entry(time.time(), "running", flow_run=flow_run, earlier_failure=self._clear_up())
             try:
@@ -72,6 +72,21 @@ class Journal:
                 self._end(replace(entry, outcome="stopped", ended=time.time()))
                 raise
             self._write(replace(entry, outcome="completed", ended=time.time(), earlier_failure=""))
+
+    def record_failure(self, fault: Exception) -> None:
+        """Of a job that could not record its own, because it never began or lost its server."""
+        with suppress(Exception), self.recording():
+            raise fault
+
+    def _require_project(self) -> None:
+        """Nothing may be written where the project is absent or of a newer release, so only the webhook can be told."""
+        try:
+            if not self.directory.is_dir():
+                raise InputError(f"{self.directory} does not exist on this machine. Mount it, or move the worker.")
+            check_format(self.directory)
+        except InputError as fault:
+            notify(self.directory, f"{self.job} failed", str(fault))
+            raise
 
     def _clear_up(self) -> str:
         """A job that was killed could tell nobody, so the next one does. Returns the failure that stands."""

@@ -1,5 +1,6 @@
 """When a model may no longer forecast, and when a newer one is due."""
 
+import time
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from data_schemas.calendars import DAY
 from data_schemas.model_settings import ModelSettings
 from data_schemas.periods import Step
 from pipelines.history import History
+from pipelines.operations.journal import Journal
 from pipelines.operations.track_record import TrackRecord, recent_scores
 from pipelines.store.models import ModelCard
 from pipelines.train import models_of, settings_of, size_of
@@ -15,6 +17,7 @@ from pipelines.train import models_of, settings_of, size_of
 _REPLACED_AT = 0.2  # relative change in the size of the values it was trained on
 _FORECASTS_FOR_SKILL = 12  # on each side of a fall
 _GROWTH_FOR_SKILL = 0.02  # with fewer new slices, training again would give the same model
+_RETRY_SECONDS = 3600  # after a failed training, before a schedule asks for another
 
 
 def unusable(card: ModelCard | None, history: History) -> str | None:
@@ -58,6 +61,17 @@ def due(history: History) -> str | None:
         return reason
     last = candidate.card if candidate and candidate.rejected else serving
     return outgrown(last, history) or _skill_fallen(serving, last, history)
+
+
+def time_to_retrain(history: History, *, unattended: bool) -> bool:
+    """Whether a run that has just published should go on to ask for a new model."""
+    journal = Journal(history.project.directory, "training")
+    if journal.busy() or unusable(models_of(history.project).serving(), history):
+        return False
+    last = journal.last()
+    if unattended and last and last.outcome == "failed" and time.time() < (last.ended or 0) + _RETRY_SECONDS:
+        return False
+    return bool(due(history))
 
 
 def _skill_fallen(serving: ModelCard, last: ModelCard, history: History) -> str | None:

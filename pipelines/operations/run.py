@@ -1,6 +1,7 @@
 """One run of the flow from the command line."""
 
 import logging
+from contextlib import ExitStack
 from pathlib import Path
 from typing import cast
 
@@ -29,22 +30,21 @@ def run_cycle(project: Project) -> Path:
         with journal.recording():
             log.info("Nothing is new since the last run")
         return path
-    entered = False
-    try:
-        require_room(project.directory)  # Prefect's database would fail first, and not say why.
-        with connected(server):
-            from pipelines.flow import cycle
+    with ExitStack() as stack:
+        try:
+            require_room(project.directory)  # Prefect's database would fail first, and not say why.
+            stack.enter_context(connected(server))
+        except Exception as fault:
+            journal.record_failure(fault)
+            raise
+        from pipelines.flow import cycle
 
-            entered = True
+        try:
             return cast(Path, cycle(project.directory))  # Only a deployment's run may end without one.
-    except httpx.HTTPError as fault:
-        with journal.recording():
-            raise OSError(f"Prefect's server failed during the run ({type(fault).__name__}). Run again.") from None
-    except Exception:
-        if entered:
-            raise
-        with journal.recording():  # The flow records its own failures.
-            raise
+        except httpx.HTTPError as fault:
+            lost = OSError(f"Prefect's server failed during the run ({type(fault).__name__}). Run again.")
+            journal.record_failure(lost)
+            raise lost from None
 
 
 def _finished(project: Project, journal: Journal) -> Path | None:

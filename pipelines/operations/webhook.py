@@ -1,5 +1,6 @@
 """Telling the operator of a failure."""
 
+import html
 import logging
 import os
 from pathlib import Path
@@ -14,8 +15,6 @@ def notify(directory: Path, event: str, reason: str) -> None:
     """Post to the webhook, if there is one. Its own failure is logged without its address, and hides nothing."""
     if not (url := os.environ.get(VARIABLE, "").strip()):
         return
-    import html
-
     import httpx
 
     # Chat services show "text", and take <...> in it for links and mentions.

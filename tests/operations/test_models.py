@@ -1,6 +1,7 @@
 """Retraining, resuming, backfill, retention and status, without Prefect."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from pipelines.issuing import sample
 from pipelines.on_demand import current_forecast, newest_history
 from pipelines.operations import retention
 from pipelines.operations.journal import Journal
-from pipelines.operations.policy import due
+from pipelines.operations.policy import due, time_to_retrain
 from pipelines.operations.status import status_of
 from pipelines.operations.track_record import recent_scores, scores_of, track_record
 from pipelines.operations.watchdog import Watchdog
@@ -117,6 +118,20 @@ def test_a_failed_training_leaves_the_old_model_forecasting(feed, monkeypatch, w
     assert webhook.posts[-1]["event"] == "training failed"
 
 
+def test_a_schedule_tries_a_failed_training_again_after_an_hour_and_a_person_at_once(feed, monkeypatch):
+    assert not time_to_retrain(newest_history(feed.project), unattended=False)
+    feed.drop(20)
+    history, journal, now = newest_history(feed.project), Journal(feed.directory, "training"), time.time()
+    assert time_to_retrain(history, unattended=True)
+    with journal.recording():
+        assert not time_to_retrain(history, unattended=False)
+    monkeypatch.setattr(time, "time", lambda: now)
+    journal.record_failure(OSError("no worker"))
+    for minutes, again in ((0, False), (59, False), (61, True)):
+        monkeypatch.setattr(time, "time", lambda minutes=minutes: now + 60 * minutes)
+        assert time_to_retrain(history, unattended=True) == again and time_to_retrain(history, unattended=False)
+
+
 def test_a_killed_training_resumes_on_its_own_data_and_gives_the_same_model(feed, until, tmp_path, caplog):
     feed.set(model__name="convcnp", model__steps=20)
     history = newest_history(feed.project)
@@ -201,6 +216,23 @@ def test_retention_keeps_the_latest_and_all_that_a_kept_forecast_names(feed, mon
     np.testing.assert_allclose(stored_history(feed.project).values, feed.rain["pr"][: feed.slices], atol=1e-5)
 
 
+@pytest.mark.parametrize(("period", "kept"), [(None, 10), ("14 days", 12)])
+def test_retention_keeps_the_newest_backtests_and_every_report(feed, monkeypatch, period, kept):
+    feed.set(retention__period=period)
+    folder, now = feed.project.store / "backtests", time.time()
+    folder.mkdir()
+    for days in range(15):
+        for path in (folder / f"{days}.nc", folder / f"{days}.html"):
+            path.touch()
+            os.utime(path, (now, now - (days + 1.5) * retention.GRACE))
+    retention.apply_retention(feed.project)
+    assert len(list(folder.iterdir())) == 30, "a reader has a day to finish"
+    monkeypatch.setattr(time, "time", lambda: now + retention.GRACE + 600)
+    retention.apply_retention(feed.project)
+    assert {int(path.stem) for path in folder.glob("*.nc")} == set(range(kept))
+    assert len(list(folder.glob("*.html"))) == 15
+
+
 def test_status_exits_1_once_the_data_is_stale_or_a_run_overdue(feed, capsys, monkeypatch, webhook):
     assert main(["status", str(feed.directory)]) == 0 and capsys.readouterr().out.endswith("OK\n")
     feed.set(schedule__every="1 hour", schedule__stale_after="1 day")
@@ -230,3 +262,13 @@ def test_a_failure_stands_until_a_run_has_completed(feed):
     with journal.recording():
         assert status_of(feed.project).problems == {"run failed": "bad file"}
     assert not status_of(feed.project).problems
+
+
+def test_a_job_only_tells_the_webhook_where_the_project_is_absent_or_newer(tmp_path, monkeypatch, webhook):
+    monkeypatch.setenv("FIELDCAST_WEBHOOK", webhook.url)
+    (tmp_path / "fieldcast.toml").write_text("format = 1000")
+    for directory in (tmp_path, tmp_path / "absent"):
+        with pytest.raises(InputError) as refusal, Journal(directory, "run").recording():
+            pass
+        assert webhook.posts[-1]["reason"] == str(refusal.value)
+    assert [path.name for path in tmp_path.iterdir()] == ["fieldcast.toml"]
