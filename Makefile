@@ -3,7 +3,9 @@ BIN := .venv/bin
 
 .PHONY: install demo test lint lock
 
+# A service's user cannot write bytecode into the checkout, and would compile the source again for every run.
 install: .venv/installed
+	$(BIN)/python -m compileall -q data_schemas forecasting pipelines fieldcast
 
 demo: install
 	$(BIN)/fieldcast demo

@@ -42,7 +42,7 @@ _FIRST = 40  # slices at the start
 # Each run is forked from a process that has loaded these, so that the time goes into the stages.
 _PRELOADED = """
     pipelines.operations.run pipelines.flow pipelines.issuing pipelines.pictures pipelines.verification.scoring
-    pipelines.readers.grids.reader forecasting.fitting torch._dynamo dask.array distributed cfgrib rioxarray
+    pipelines.readers.grids.reader forecasting.fitting torch._dynamo dask.array distributed
     matplotlib.figure matplotlib.backends.backend_agg prefect.flow_engine prefect.task_engine prefect.main
 """.split()  # noqa: SIM905
 

@@ -40,7 +40,7 @@ def map_of(project: Project, forecast: Path) -> bytes:
     name, space = history.values.name, history.values.dims[1:]
     stride = 1 if len(space) == 1 else max(history.values.shape[1:]) // _MOST_CELLS_ACROSS + 1
     thinned = dict.fromkeys(space, slice(None, None, stride))
-    with NETCDF_LOCK, xr.open_dataset(forecast, decode_times=False, decode_timedelta=False) as file:
+    with NETCDF_LOCK, xr.open_dataset(forecast, engine="netcdf4", decode_times=False, decode_timedelta=False) as file:
         upper = file[f"{name}_quantile"][-1].sel(quantile=0.95, method="nearest")
         fields = {"mean": file[f"{name}_mean"][-1].load(), f"{float(upper['quantile']):g} quantile": upper.load()}
     values = {title: field.isel(thinned).values for title, field in fields.items()}
