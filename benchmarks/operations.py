@@ -1,61 +1,104 @@
-"""Wall and CPU time of `run` and `status` on real radar, by themselves and under `up`.
+"""The time that `run` and `status` take on real data, by themselves and under `up`.
 
-python -m benchmarks.operations DATA WORK
+python -m benchmarks.operations DATA WORK [MEASURE...]
 
-The model is trained for few steps, which changes nothing that is timed here.
+The default model is trained for few steps, which changes nothing that is timed here.
 """
 
-import os
+import argparse
+import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import pandas as pd
 import xarray as xr
 
+from benchmarks.cases import CASES, RADAR
+from benchmarks.measuring import command_cost
 from pipelines.operations.journal import Journal
+from pipelines.operations.status import status_of
+from pipelines.project import Project
 
-_NEW = 48  # slices kept back from the training; with 40 after its cut-off, calibration has its full window to replay
-
-
-def timed(what: str, *arguments: object) -> None:
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "fieldcast", *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status and arguments[0] != "status":  # The data is old, so its status is stale.
-        raise SystemExit(f"{arguments} failed")
-    print(f"{what}: {time.perf_counter() - start:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} s of CPU", flush=True)
+KEPT_BACK = 48  # slices; with 40 after the model's cut-off, calibration has its full window to replay
+REPEATS = 3
 
 
-def main(data: Path, work: Path) -> None:
-    radar, project = xr.load_dataset(data / "precip/radar_gothenburg.nc"), work / "radar"
+def radar(data: Path, work: Path) -> Iterator[str]:
+    """Each delivery is a file of its own."""
+    rain = xr.load_dataset(data / RADAR)
+
+    def deliver(start: int | None, stop: int) -> None:
+        rain.isel(time=slice(start, stop)).to_netcdf(work / f"in/{-stop}.nc")
+
+    yield from _runs(work, deliver)
+
+
+def uganda(data: Path, work: Path) -> Iterator[str]:
+    """Each delivery is the whole export again, a week longer."""
+    source = data / CASES["uganda"].source
+    table = pd.read_csv(source / "cases.csv.gz", dtype=str)
+    weeks = sorted(set(table["period"]))
+
+    def deliver(_: int | None, stop: int) -> None:
+        table[table["period"] < weeks[stop]].to_csv(work / "in/cases.csv", index=False)
+
+    yield from _runs(work, deliver, "--districts", source / "districts.geojson")
+
+
+def _runs(work: Path, deliver: Callable[[int | None, int], None], *options: object) -> Iterator[str]:
+    """`deliver` adds the slices from one index to another, both counted from the end, to the folder `in`."""
+    project = work / "project"
+    shutil.rmtree(work, ignore_errors=True)
     (work / "in").mkdir(parents=True)
 
-    def drop(start: int | None, stop: int) -> None:
-        radar.isel(time=slice(start, stop)).to_netcdf(work / f"in/{-stop}.nc")
+    def run_with(index: int) -> str:
+        deliver(index, index + 1)
+        cost = command_cost("run", project)
+        status = status_of(Project.open(project))
+        assert status.forecast_origin == status.data_until and not status.training_due
+        return str(cost)
 
-    drop(None, -_NEW)
-    timed("init", "init", project, work / "in", "--set", "model.steps=5", "--set", "schedule.cron=0 0 1 1 *")
-    timed("train", "train", project)
-    drop(-_NEW, -4)
-    timed("first run", "run", project)
-    timed("run, nothing new", "run", project)
-    drop(-4, -3)
-    timed("run, one new slice", "run", project)
+    deliver(None, -KEPT_BACK)
+    command_cost("init", project, work / "in", *options, "--set", "model.steps=5", "--set", "schedule.cron=0 0 1 1 *")
+    command_cost("train", project)
+    deliver(-KEPT_BACK, -REPEATS - 2)
+    command_cost("run", project)
+    yield f"run by itself, nothing new: {command_cost('run', project)}"
+    yield f"run by itself, one new slice: {run_with(-REPEATS - 2)}"
+    with _up(project):
+        yield f"run under up, nothing new: {command_cost('run', project)}"
+        yield f"run under up, one new slice: {'; '.join(map(run_with, range(-REPEATS - 1, -1)))}"
+        start = time.perf_counter()
+        subprocess.run([sys.executable, "-m", "fieldcast", "status", project], stdout=sys.stderr)  # Stale, so exits 1.
+        yield f"status: {time.perf_counter() - start:.2f} s"
+
+
+@contextmanager
+def _up(project: Path) -> Iterator[None]:
     began, journal = time.time(), Journal(project, "run")
-    with subprocess.Popen([sys.executable, "-m", "fieldcast", "up", project, "--no-service"]) as up:
+    with subprocess.Popen([sys.executable, "-m", "fieldcast", "up", project, "--port", "0"]) as up:
         try:
-            while up.poll() is None and not ((last := journal.last()) and (last.ended or 0) > began):
+            while not ((last := journal.last()) and (last.ended or 0) > began):
+                assert up.poll() is None
                 time.sleep(1)
-            time.sleep(10)  # Its first run is still drawing its map.
-            timed("run under up, nothing new", "run", project)
-            for stop in (-2, -1):
-                drop(stop - 1, stop)
-                timed("run under up, one new slice", "run", project)
-            timed("status", "status", project)
+            time.sleep(5)  # Its first run is still drawing its map.
+            yield
         finally:
             up.terminate()
 
 
+MEASURES = {measure.__name__: measure for measure in (radar, uganda)}
+
 if __name__ == "__main__":
-    main(*(Path(argument).resolve() for argument in sys.argv[1:3]))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("measures", nargs="*", metavar="MEASURE", help=", ".join(MEASURES))
+    options = parser.parse_args()
+    for name in options.measures or MEASURES:
+        for line in MEASURES[name](options.data.resolve(), options.work.resolve() / name):
+            print(f"{name}: {line}", flush=True)
