@@ -1,6 +1,7 @@
 """Fieldcast as an external model of CHAP. The "model" that CHAP keeps between the two calls is a project's folder."""
 
 import argparse
+import inspect
 import shutil
 from pathlib import Path
 
@@ -107,7 +108,7 @@ def main() -> None:
     for function in (train, predict):
         entry_point = entry_points.add_parser(function.__name__)
         entry_point.set_defaults(function=function)
-        for name in [name for name in function.__annotations__ if name != "return"]:
+        for name in inspect.signature(function).parameters:
             entry_point.add_argument(name, type=Path)
     arguments = vars(parser.parse_args())
     try:
