@@ -155,11 +155,19 @@ class SourceSettings(Section):
     revisit: int = Field(default=12, ge=0)
     """How many of the newest files or periods each run checks for revisions."""
 
+    keep: Length | None = None
+    """Grid files that are this much older than those, such as "30 days", are deleted; their slices stay in the project.
+    Left out, every file is kept, so that a changed [data] setting can be applied without the server."""
+
     data_element: str | None = None
     """The id of the DHIS2 data element or indicator."""
 
     level: int = Field(default=2, ge=1, le=20)
     """The level of the DHIS2 organisation units that are the districts."""
+
+    @property
+    def address(self) -> str | None:
+        return self.url or self.dhis2
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -10,6 +10,7 @@ from data_schemas.calendars import calendar_of, spell, to_seconds
 from data_schemas.observations import variable_of
 from data_schemas.periods import locate
 from pipelines.project import Project
+from pipelines.store.windows import first_slices
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class History:
         return self.observations.sizes["time"]
 
     def until(self, index: int) -> Self:
-        return replace(self, observations=self.observations.isel(time=slice(index + 1)))
+        return replace(self, observations=first_slices(self.observations, index + 1))
 
     def index_of(self, time: str) -> int:
         return locate(self.observations["time"].values, time)

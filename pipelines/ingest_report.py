@@ -41,11 +41,11 @@ def describe(observations: xr.Dataset, manifest: Manifest, before: Manifest | No
 
 
 def _gaps(manifest: Manifest) -> str:
-    runs = np.array([run for number in sorted(manifest.blocks) for run in manifest.blocks[number].observed])
+    runs = np.array(manifest.blocks.observed)
     starts = np.concatenate([[manifest.first], runs[:-1, 1] + 1])
     lengths = runs[:, 0] - starts
     cells = (manifest.last - manifest.first + 1) * math.prod(manifest.form.shape)
-    missing = cells - sum(block.values for block in manifest.blocks.values())
+    missing = cells - manifest.blocks.values
     if not missing:
         return "Gaps: none."
     line = f"Gaps: {missing:,} values ({missing / cells:.1%}) are missing"

@@ -23,21 +23,21 @@ def form_of(reading: Reading, length: int) -> Form:
 
 def write_slices(store: ObservationStore, reading: Reading, base: Manifest | None, length: int) -> Manifest:
     """Write the slices that differ from `base`, a block of `length` at a time."""
-    form = form_of(reading, length)
-    slots, blocks = np.arange(reading.first, reading.last + 1), {}
-    if base and base.form == form and base.first >= reading.first and base.last <= reading.last:
-        blocks = dict(base.blocks)
+    form, slots, blocks = form_of(reading, length), np.arange(reading.first, reading.last + 1), store.no_blocks()
+    segments = store.segments(form)
+    if base and base.form == form:
+        dropped = form.by_block(np.setdiff1d(np.arange(base.first, base.last + 1), slots))
+        blocks = base.blocks.updated(
+            {number: segments.without(base.blocks.get(number), some) for number, some in dropped}
+        )
         if reading.stale is not None:
-            slots = slots[np.isin(slots, reading.stale) | (slots < base.first) | (slots > base.last)]
-    segments, told = store.segments(form), time.monotonic()
-    for some in np.split(slots, np.flatnonzero(np.diff(slots // length)) + 1) if len(slots) else ():
+            revised = np.isin(slots, np.setdiff1d(reading.stale, reading.gone))
+            slots = slots[revised | (slots < base.first) | (slots > base.last)]
+    changes, told = {}, time.monotonic()
+    for number, some in form.by_block(slots):
         if time.monotonic() > told + 5:
-            log.info(
-                "Stored up to %s, %.0f%% of the way", reading.timeline.spell(some[0]), 100 * (slots < some[0]).mean()
-            )
-            told = time.monotonic()
+            done, told = 100 * (slots < some[0]).mean(), time.monotonic()
+            log.info("Stored up to %s, %.0f%% of the way", reading.timeline.spell(some[0]), done)
         values = {name: array.astype(form.dtypes[name], copy=False) for name, array in reading.read(some).items()}
-        number = int(some[0] // length)
-        if block := segments.update(blocks.pop(number, None), some, values):
-            blocks[number] = block
-    return Manifest(form, blocks, reading.first, reading.last)
+        changes[number] = segments.update(blocks.get(number), some, values)
+    return Manifest(form, blocks.updated(changes), reading.first, reading.last)

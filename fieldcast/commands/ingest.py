@@ -13,7 +13,8 @@ def declare(parser: ArgumentParser) -> None:
 
 def main(directory: Path, out: Path | None) -> str:
     from pipelines.destinations import open_project
-    from pipelines.ingest import ingest, write_observations
+    from pipelines.ingest import ingest
+    from pipelines.observations_file import write_observations
 
     project = open_project(directory, out)
     ingested = ingest(project)

@@ -26,7 +26,7 @@ class Covariate:
     def inputs(self) -> str:
         """Changes with its files, its settings and the leads."""
         stamps = [[str(path), stamp] for path, stamp in self.stamps.items()]
-        return fingerprint([stamps, self.settings.model_dump(mode="json"), self.leads])
+        return fingerprint([stamps, self.settings.chosen(), self.leads])
 
 
 def find_covariates(project: Project) -> list[Covariate]:

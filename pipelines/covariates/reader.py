@@ -1,7 +1,7 @@
 """Telling what a covariate's files are, and reading them onto the project's sites and steps."""
 
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -81,8 +81,6 @@ class CovariateReader:
         with closing(GridFile(self.path, data, region, Findings())) as file:
             previous = (memo, file.layout) if memo.get("space") == list(file.space) else None
         source = read_grids(stamps, data, region, self.findings, self.cleanup, previous)
-        if previous and all(memo["files"].get(str(path), [None])[0] == stamp for path, stamp in stamps.items()):
-            source = replace(source, stale=np.empty(0, int))
         return self._on_steps(source, self._averaging(source.layout, source.space), "a past grid")
 
     def _gauges(self, data: DataSettings) -> tuple[Reading, str]:

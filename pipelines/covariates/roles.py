@@ -25,7 +25,7 @@ def role_of(first: GridFile, paths: list[Path], data: DataSettings) -> Role:
     """Where a wrong guess would show a backtest the future, the settings must say."""
     if issue_and_step(first.dataset, first.name)[0] and _look_ahead(paths, data):
         return "ahead"
-    if len(paths) > 1 or first.field.size > first.field.sizes[first.space[0]] * first.field.sizes[first.space[1]]:
+    if len(paths) > 1 or first.field.size > np.prod(first.shape):
         return "past"
     try:
         times = read_times(first.dataset, first.name, first.space, first.path, data)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from data_schemas.calendars import spell
+from data_schemas.calendars import DAY, spell
 from data_schemas.errors import InputError
 from data_schemas.input_settings import DataSettings
 from data_schemas.periods import Step
@@ -74,7 +74,7 @@ class Runs:
             gaps = np.append(gaps[1:], gaps[-1])
         lengths = np.minimum.accumulate(gaps[::-1])[::-1]
         if self.data.step:
-            lengths = np.full(len(labels), round(Step.parse(self.data.step).days * 86_400))
+            lengths = np.full(len(labels), round(Step.parse(self.data.step).days * DAY))
         starts = labels - {"start": 0, "middle": lengths // 2, "end": lengths}[side]
         return np.stack([starts, starts + lengths], 1)
 

@@ -15,7 +15,7 @@ from pipelines.store.observations import ObservationStore
 from pipelines.storing import form_of, write_slices
 
 States = dict[str, dict[str, Any]]
-"""What the store's pointer says of each covariate."""
+"""What an ingest leaves for the next about each covariate."""
 
 # A file of observations may gain these when it is written.
 RESERVED = {"lon", "lat", "crs", "node", "part"}
@@ -42,7 +42,7 @@ def store_covariates(store: ObservationStore, snapshot: str, covariates: list[Co
 def _update(
     store: ObservationStore, covariate: Covariate, own: Manifest, observations: xr.Dataset, before: dict[str, Any]
 ) -> dict[str, Any]:
-    recipe = fingerprint([covariate.settings.model_dump(mode="json"), own.form.layout, own.form.timeline.to_json()])
+    recipe = fingerprint([covariate.settings.chosen(), own.form.layout, own.form.timeline.to_json()])
     base = store.manifest(before["snapshot"]) if before.get("recipe") == recipe else None
     if base and before["inputs"] == covariate.inputs:
         if (base.first, base.last) == (own.first, own.last):
@@ -59,7 +59,7 @@ def _update(
         if reading.attributes:
             manifest = write_slices(store, reading, base, block_length((len(reading.attributes), *reading.shape)))
         else:
-            manifest = Manifest(form_of(reading, 1), {}, own.first, own.last)
+            manifest = Manifest(form_of(reading, 1), store.no_blocks(), own.first, own.last)
         if not (coverage := _coverage(reading, manifest)):
             span = f"{reading.timeline.spell(own.first)} to {reading.timeline.spell(own.last)}"
             raise InputError(
@@ -86,10 +86,10 @@ def _coverage(reading: Reading, manifest: Manifest) -> str | None:
     if not reading.attributes:
         known = sum(int(values.count()) for values in reading.layout.data_vars.values())
         return f"known at {known:,} of {sites:,} sites" if known else None
-    if not manifest.blocks:
+    if not manifest.blocks.pages:
         return None
-    slices = sum(last - first + 1 for block in manifest.blocks.values() for first, last in block.observed)
-    mean = sum(block.values for block in manifest.blocks.values()) / max(slices, 1)
+    slices = sum(last - first + 1 for first, last in manifest.blocks.observed)
+    mean = manifest.blocks.values / max(slices, 1)
     lead = reading.attributes[reading.variable].get("lead")
     return (
         f"{'' if lead is None else f'lead {lead} is '}known in {slices:,} of {manifest.last - manifest.first + 1:,} "

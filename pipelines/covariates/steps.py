@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from scipy import sparse
 
+from data_schemas.calendars import DAY
 from data_schemas.timeline import Timeline
 from pipelines.covariates.sites import Averaging
 from pipelines.readers.reading import Reading
@@ -59,18 +60,19 @@ def past(name: str, source: Reading, averaging: Averaging, own: Manifest) -> Rea
             values[rows] = combined(matrix, lambda some: averaging(source.read(used[some])[source.variable]), averaging)
         return {name: values.reshape(len(slots), *own.form.shape)}
 
-    stale = None
-    if source.stale is not None:
+    def needing(intervals: np.ndarray) -> np.ndarray:
         slots = np.arange(own.first, own.last + 1)
-        before, through = np.searchsorted(source.stale, spans(slots))
-        stale = slots[through > before]
-    return replace(on_project(own, {name: attributes}, read), stale=stale, memo=source.memo)
+        before, through = np.searchsorted(intervals, spans(slots))
+        return slots[through > before]
+
+    stale = None if source.stale is None else needing(source.stale)
+    return replace(on_project(own, {name: attributes}, read), stale=stale, gone=needing(source.gone), memo=source.memo)
 
 
 def _slot_holding(timeline: Timeline, seconds: np.ndarray) -> np.ndarray:
     """The slot whose interval starts at or before each time, and ends after it."""
     if not timeline.step.months:
         return (seconds - timeline.start) // timeline.step.seconds
-    guess = ((seconds - timeline.start) // (timeline.step.days * 86_400)).astype(int)
+    guess = ((seconds - timeline.start) // (timeline.step.days * DAY)).astype(int)
     slots = np.arange(guess.min() - 2, guess.max() + 3)
     return slots[np.searchsorted(timeline.bounds(slots)[:, 0], seconds, side="right") - 1]

@@ -30,7 +30,7 @@ def aggregated(fine: Reading, step: Step, weekday: int) -> Reading:
         raise InputError(f"data.aggregate: {step} is not a whole number of the data's steps of {old.step}. Change it.")
 
     def holding(slots: np.ndarray) -> np.ndarray:
-        return new.slots(old.bounds(slots).sum(1) // 2 - start)
+        return new.slots(old.bounds(slots).sum(1) // 2 - start) if len(slots) else slots
 
     everything = np.arange(fine.first, fine.last + 1)
     parents = holding(everything)
@@ -55,5 +55,5 @@ def aggregated(fine: Reading, step: Step, weekday: int) -> Reading:
             for name, total in sums.items()
         }
 
-    stale = fine.stale if fine.stale is None or not len(fine.stale) else np.unique(holding(fine.stale))
-    return replace(fine, timeline=new, first=first, last=last, read=read, stale=stale)
+    stale = None if fine.stale is None else holding(fine.stale)
+    return replace(fine, timeline=new, first=first, last=last, read=read, stale=stale, gone=holding(fine.gone))

@@ -41,7 +41,7 @@ class Region:
             return cls(*data.crop) if data.crop else None
         from pipelines.readers.boundaries import read_boundaries
 
-        outline = read_boundaries(directory / data.crop, data.crs).union_all()
+        outline = read_boundaries(directory / Path(data.crop).expanduser(), data.crs).union_all()
         west, south, east, north = outline.bounds
         return cls(west, south, east, north, outline)
 

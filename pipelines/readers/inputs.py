@@ -44,23 +44,28 @@ def find_inputs(directory: Path, patterns: list[str], *, besides: Path | None = 
             found[path] = None
             continue
         wanted = f"{glob.escape(str(path))}/**/*" if path.is_dir() else str(Path(pattern).expanduser())
-        matches = [directory / name for name in glob.glob(wanted, root_dir=directory, recursive=True)]  # noqa: PTH207
-        store = f"{directory / 'store'}{os.sep}"
-        usable = [
-            match
-            for match in matches
-            if match != besides and not match.name.startswith("~$") and not str(match).startswith(store)
-            if format_of(match) and match.exists()
-        ]
-        stores = tuple(f"{match}{os.sep}" for match in usable if format_of(match) == "zarr")
-        usable = [match for match in usable if not str(match).startswith(stores)]
+        usable = _matching(directory, wanted, besides)
         if path.is_dir():  # Beside grids, a text file is a note on them.
             usable = list(filter(is_grid, usable)) or usable
         if not usable:
             fault = "holds no grid or table" if path.is_dir() else "matches no file" if "*" in pattern else None
             raise InputError(f"{path} {fault or 'does not exist'}. Check the path (data.files in fieldcast.toml).")
-        found.update(dict.fromkeys(sorted(usable)))
+        found.update(dict.fromkeys(usable))
     return list(found)
+
+
+def _matching(directory: Path, pattern: str, besides: Path | None) -> list[Path]:
+    """Grids and tables, in order. A Zarr store counts as one file."""
+    store, other = f"{directory / 'store'}/", besides and os.path.normpath(besides)
+    matches = [directory / name for name in sorted(glob.glob(pattern, root_dir=directory, recursive=True))]  # noqa: PTH207
+    formats = {
+        path: kind
+        for path in matches
+        if (plain := os.path.normpath(path)) != other and not plain.startswith(store) and not path.name.startswith("~$")
+        if (kind := format_of(path)) and path.exists()
+    }
+    stores = tuple(f"{path}/" for path, kind in formats.items() if kind == "zarr")
+    return [path for path in formats if not str(path).startswith(stores)]
 
 
 def stamp_of(path: Path) -> str:

@@ -51,6 +51,8 @@ class Reading:
     """Each variable's (slot, *space) values at ascending slots, NaN where there are none."""
     stale: np.ndarray | None = None
     """The only slots that can differ from the previous ingest, if the reader can tell."""
+    gone: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    """Slots that the files no longer suffice for. What is stored of them stays."""
     memo: dict[str, Any] = field(default_factory=dict)
     """What the reader wants back next time, so that it can tell."""
 

@@ -1,6 +1,5 @@
 """Files whose address holds their date, fetched over HTTP or from S3."""
 
-import json
 import re
 from datetime import datetime
 from functools import partial
@@ -15,53 +14,53 @@ from pipelines.readers.inputs import format_of
 from pipelines.sources.download import fetch, filesystem
 from pipelines.sources.retrying import persistently, shown
 from pipelines.sources.schedule import periods_due
-from pipelines.store.files import write_json
+from pipelines.store.files import read_json, write_json
 
 # Only these are dates, so that %20 and the like stay as they are.
-DATE_CODE = re.compile(r"%[YymdjHMS]")
+DATE_CODE, OTHER_PERCENT = re.compile(r"%[YymdjHMS]"), re.compile(r"%(?![YymdjHMS])")
 
 
 def fetch_dated_files(source: SourceSettings, folder: Path) -> list[Path]:
-    """Every file fetched so far. A date whose file is absent is a gap, or is not published yet."""
-    template = source.url or ""
-    step = _step(template, source.every)
-    dated = (
-        "%Y" if step.months == 12 else "%Y-%m" if step.months else "%Y-%m-%d" if step.days >= 1 else "%Y-%m-%dT%H%M%S"
-    )
-    urls = {}
-    for start in periods_due(source, step, ended=False):
-        url = _filled(template, start)
-        # The date goes first, as a GeoTIFF has no other and the address may hold it only in a folder.
-        urls[f"{start.strftime(dated)}_{PurePosixPath(urlsplit(url).path).name}"] = url
-    if format_of(Path(urlsplit(template).path)) in (None, "zarr"):
-        raise InputError(f"source.url: {shown(template)} must end in the name of a file, such as .nc, .tif or .csv.")
-
-    state = folder / "fetched.json"
-    versions: dict[str, Any] = json.loads(state.read_text(encoding="utf-8")) if state.exists() else {}
+    """Every file that is held, oldest first. A date whose file is absent is a gap, or is not published yet."""
+    template, state = source.url or "", folder / "fetched.json"
+    dates, versions = _dates_by_name(source), read_json(state)
     before, present = dict(versions), {path.name for path in folder.glob("*")}
-    held = [name for name in urls if name in present]
-    revisited = held[max(0, len(held) - source.revisit) :]
-    settled = (revisited or held[-1:] or [""])[0]
-    old_gaps = {name for name, version in versions.items() if version is None and name < settled}
-    wanted = sorted({*revisited, *(name for name in urls if name not in present and name not in old_gaps)})
     server = filesystem(template)
     try:
-        for name in wanted:
-            known = versions.get(name) if name in present else None
-            version = persistently(partial(fetch, server, urls[name], folder / name, known), urls[name])
-            versions[name] = version or known
+        for name in _wanted(source, list(dates), present, versions):
+            url, known = _filled(template, dates[name]), versions.get(name) if name in present else None
+            versions[name] = persistently(partial(fetch, server, url, folder / name, known), url) or known
+            present.update([name] if versions[name] else [])
     finally:
         if versions != before:
             write_json(state, versions)
-    files = [folder / name for name in urls if (folder / name).exists()]
-    if not files:
-        first = shown(next(iter(urls.values()), template))
-        raise InputError(f"There is no file at {first}, nor at any later date. Check source.url and source.since.")
-    return files
+    if files := [folder / name for name in dates if name in present]:
+        return files
+    first = shown(_filled(template, next(iter(dates.values()))) if dates else template)
+    raise InputError(f"There is no file at {first}, nor at any later date. Check source.url and source.since.")
+
+
+def _dates_by_name(source: SourceSettings) -> dict[str, datetime]:
+    """A name starts with its date, as a GeoTIFF has no other and the address may hold it only in a folder."""
+    template = source.url or ""
+    step, name = _step(template, source.every), PurePosixPath(urlsplit(template).path).name
+    if format_of(Path(name)) in (None, "zarr"):
+        raise InputError(f"source.url: {shown(template)} must end in the name of a file, such as .nc, .tif or .csv.")
+    date = "%Y" if step.months == 12 else "%Y-%m" if step.months else "%Y-%m-%d" + "T%H%M%S" * (step.days < 1)
+    return {_filled(f"{date}_{name}", start): start for start in periods_due(source, step, ended=False)}
+
+
+def _wanted(source: SourceSettings, names: list[str], present: set[str], versions: dict[str, Any]) -> list[str]:
+    """The newest files, for their revisions, and all that are absent, but for old gaps and what source.keep removed."""
+    held = [name for name in names if name in present]
+    revisited = held[max(0, len(held) - source.revisit) :]
+    settled = (revisited or held[-1:] or [""])[0]
+    done = {name for name, version in versions.items() if name < settled and (version is None or source.keep)}
+    return sorted({*revisited, *(name for name in names if name not in present and name not in done)})
 
 
 def _filled(template: str, start: datetime) -> str:
-    return DATE_CODE.sub(lambda code: start.strftime(code[0]), template)
+    return start.strftime(OTHER_PERCENT.sub("%%", template))
 
 
 def _step(template: str, every: str | None) -> Step:

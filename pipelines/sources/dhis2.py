@@ -14,7 +14,7 @@ from data_schemas.periods import WEEK, Step, named_span
 from pipelines.sources.dhis2_api import analytics, connect, organisation_units
 from pipelines.sources.retrying import shown
 from pipelines.sources.schedule import periods_due
-from pipelines.store.files import replacing
+from pipelines.store.files import read_json, replacing
 
 # Analytics has no pages, and by default refuses to return more rows than this.
 MOST_ROWS = 50_000
@@ -25,7 +25,7 @@ def fetch_dhis2(source: SourceSettings, week_start: str, folder: Path) -> tuple[
     """The table of all counts fetched so far, and the boundaries if the server has any."""
     periods = _period_ids(source, week_start)
     state = folder / "periods.json"
-    counts: dict[str, dict[str, str]] = json.loads(state.read_text(encoding="utf-8")) if state.exists() else {}
+    counts: dict[str, dict[str, str]] = read_json(state)
     # Analytics tables are rebuilt now and then, so the newest periods may still be empty.
     reported = max((i + 1 for i, period in enumerate(periods) if counts.get(period)), default=0)
     wanted = [period for i, period in enumerate(periods) if period not in counts or i >= reported - source.revisit]

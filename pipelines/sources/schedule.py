@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from data_schemas.calendars import STANDARD
+from data_schemas.calendars import DAY, STANDARD
 from data_schemas.input_settings import SourceSettings
 from data_schemas.limits import check_limit
 from data_schemas.periods import Step, named_span
@@ -16,7 +16,7 @@ def periods_due(source: SourceSettings, step: Step, *, ended: bool, first: int |
     first = named_span(source.since or "")[0] if first is None else first
     now = int(time.time())
     stop = min(now, named_span(source.until)[1] - 1) if source.until else now
-    count = max(0, int((stop - first) / (step.days * 86_400)) + 2)
+    count = max(0, int((stop - first) / (step.days * DAY)) + 2)
     check_limit("time slices", count, "source.since", "Start later.")
     edges = step.advance(np.array([first]), np.arange(count + 1), STANDARD)
     due = (edges[:-1] <= stop) & (edges[1:] <= now if ended else True)

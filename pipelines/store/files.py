@@ -69,7 +69,7 @@ def _sync(folder: Path) -> None:
 
 def write_json(path: Path, content: object) -> None:
     with replacing(path) as partial:
-        partial.write_text(json.dumps(content, indent=1), encoding="utf-8")
+        partial.write_text(json.dumps(content), encoding="utf-8")
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from data_schemas.timeline import Timeline
+from pipelines.store.blocks import Blocks, Page
 from pipelines.store.files import fingerprint, write_json
-from pipelines.store.segments import Block
 
 
 def block_length(shape: tuple[int, ...]) -> int:
@@ -29,6 +31,11 @@ class Form:
     timeline: Timeline
     block_length: int
 
+    def by_block(self, slots: np.ndarray) -> list[tuple[int, np.ndarray]]:
+        """Ascending slots, dealt out to the numbers of their blocks."""
+        numbers, starts = np.unique(slots // self.block_length, return_index=True)
+        return list(zip(numbers.tolist(), np.split(slots, starts)[1:], strict=True))
+
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "timeline": self.timeline.to_json()}
 
@@ -38,7 +45,7 @@ class Manifest:
     """Block n holds the slots from n × block_length. The snapshot shows those from `first` to `last`."""
 
     form: Form
-    blocks: dict[int, Block]
+    blocks: Blocks
     first: int
     last: int
     covariates: list[str] = field(default_factory=list)
@@ -47,16 +54,15 @@ class Manifest:
     @property
     def snapshot(self) -> str:
         """A name that follows from the content alone, however that came to be cut into segments."""
-        digests = [self.blocks[number].digest for number in sorted(self.blocks)]
-        return fingerprint([self.form.to_json(), self.first, self.last, digests, *self.covariates])
+        return fingerprint([self.form.to_json(), self.first, self.last, self.blocks.digest, *self.covariates])
 
     def write(self, path: Path) -> None:
-        blocks = {number: vars(block) for number, block in self.blocks.items()}
-        write_json(path, {**vars(self), "form": self.form.to_json(), "blocks": blocks})
+        pages = {number: vars(page) for number, page in self.blocks.pages.items()}
+        write_json(path, {**vars(self), "form": self.form.to_json(), "blocks": pages})
 
     @classmethod
-    def read(cls, path: Path) -> "Manifest":
+    def read(cls, path: Path, pages: Path) -> "Manifest":
         content = json.loads(path.read_text(encoding="utf-8"))
         form = Form(**{**content["form"], "timeline": Timeline.from_json(content["form"]["timeline"])})
-        blocks = {int(number): Block(**block) for number, block in content["blocks"].items()}
-        return cls(form, blocks, content["first"], content["last"], content.get("covariates", []))
+        blocks = Blocks(pages, {int(number): Page(**page) for number, page in content["blocks"].items()})
+        return cls(form, blocks, content["first"], content["last"], content["covariates"])

@@ -1,12 +1,15 @@
 """Every snapshot of a project's observations.
 
-segments/   slices of the variables; never changed once written
-layouts/    coordinates, boundaries and static covariates
-snapshots/  one manifest for each snapshot, which lists its segments and the snapshots of its covariates
-latest.json the pointer to the newest snapshot, and what ingest needs to tell new input from old
+segments/      slices of the variables; never changed once written
+pages/         lists of segments, each for a stretch of time
+layouts/       coordinates, boundaries and static covariates
+snapshots/     one manifest for each snapshot, which names its pages, its layout and the snapshots of its covariates
+latest.json    the pointer to the newest snapshot
+ingested.json  what ingest needs to tell new input from old
 """
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
@@ -18,10 +21,14 @@ import xarray as xr
 
 from data_schemas.calendars import from_seconds, to_seconds
 from data_schemas.errors import InputError
+from pipelines.store.blocks import Blocks, read_page
 from pipelines.store.files import fingerprint, read_json, write_json
 from pipelines.store.layouts import read_layout, write_layout
 from pipelines.store.manifest import Form, Manifest
 from pipelines.store.segments import Segments
+from pipelines.store.windows import Window
+
+_TIME = {"standard_name": "time", "axis": "T", "bounds": "time_bounds"}
 
 
 @dataclass(frozen=True)
@@ -38,27 +45,28 @@ class ObservationStore:
         path = self.folder / "snapshots" / f"{snapshot}.json"
         if not snapshot.isalnum() or not path.exists():
             raise InputError(f"{self.folder} holds no snapshot {snapshot}. Restore the store from a backup.")
-        return Manifest.read(path)
+        return Manifest.read(path, self.folder / "pages")
+
+    def no_blocks(self) -> Blocks:
+        return Blocks(self.folder / "pages")
+
+    def layout(self, form: Form) -> xr.Dataset:
+        return read_layout(self.folder / "layouts" / form.layout)
 
     def segments(self, form: Form) -> Segments:
         return Segments(self.folder / "segments", form.variable, form.dtypes, tuple(form.shape))
 
     def open(self, snapshot: str) -> xr.Dataset:
         """The observations, lazily. Computing a window reads only that window of the segments that it touches."""
-        import dask.array
-
         manifest = self.manifest(snapshot)
         form, timeline = manifest.form, manifest.form.timeline
         slots = np.arange(manifest.first, manifest.last + 1)
-        dataset = read_layout(self.folder / "layouts" / form.layout).assign_coords(
+        dataset = self.layout(form).assign_coords(
             time=("time", from_seconds(timeline.labels(slots), timeline.calendar), _TIME),
             time_bounds=(("time", "bounds"), from_seconds(timeline.bounds(slots), timeline.calendar)),
         )
-        chunks = (tuple(np.unique(slots // form.block_length, return_counts=True)[1].tolist()), *form.shape)
         for name, attributes in form.attributes.items():
-            stored = _StoredVariable(self.segments(form), manifest, name)
-            token = f"{name}-{fingerprint([str(self.folder), snapshot])}"
-            values = dask.array.from_array(stored, chunks, name=token, meta=np.empty(0, stored.dtype))
+            values = Window.whole(self.segments(form), manifest, name).chunked()
             dataset[name] = (("time", *form.space), values, attributes)
         for covariate in manifest.covariates:
             dataset.update({name: values.variable for name, values in self.open(covariate).data_vars.items()})
@@ -71,11 +79,11 @@ class ObservationStore:
         label = np.asarray(until, "datetime64[ns]" if form.timeline.calendar == "standard" else object).reshape(1)
         last = min(int(form.timeline.slots(to_seconds(label))[0]), manifest.last)
         number = last // form.block_length
-        digests = [block.digest for earlier, block in manifest.blocks.items() if earlier < number]
+        digests = [manifest.blocks.digest_before(number)]
         contents = self.segments(form).contents(manifest.blocks.get(number))
         digests += [digest for slot, (digest, _) in contents.items() if slot <= last]
         covariates = [self.digest(covariate, until) for covariate in manifest.covariates]
-        return fingerprint([form.to_json(), manifest.first, int(np.bitwise_xor.reduce([0, *digests])), *covariates])
+        return fingerprint([form.to_json(), manifest.first, int(np.bitwise_xor.reduce(digests)), *covariates])
 
     def slice_digests(self, snapshot: str) -> Callable[[int], int]:
         """From a time label in seconds to a hash of that slice, which is 0 if it holds nothing."""
@@ -108,40 +116,33 @@ class ObservationStore:
             manifest.write(path)
         return path.stem
 
+    def files_in_use(self, snapshots: Iterable[str | None]) -> set[Path]:
+        """These snapshots' manifests, and all that any stored manifest or page names, itself in use or not."""
+        names, used = set(snapshots), set()
+        for manifest in (self.manifest(path.stem) for path in self.folder.glob("snapshots/*.json")):
+            names.update(manifest.covariates)
+            used.add(f"layouts/{manifest.form.layout}")
+            used.update(f"pages/{page.name}" for page in manifest.blocks.pages.values())
+        for path in self.folder.glob("pages/*.json"):
+            used.update(f"segments/{name}" for block in read_page(path).values() for name in block.segments)
+        return {self.folder / name for name in (*used, *(f"snapshots/{name}.json" for name in names))}
+
     @contextmanager
     def discarding_on_failure(self) -> Iterator[None]:
         """Remove what a failed ingest wrote. Nothing refers to it, as the pointer has not moved."""
-        before = set(self.folder.glob("*/*"))
+        before = {folder: _names_in(self.folder / folder) for folder in ("snapshots", "pages", "layouts", "segments")}
         try:
             yield
         except Exception:
-            for path in sorted(set(self.folder.glob("*/*")) - before, reverse=True):  # Manifests go first.
-                path.unlink()
+            for folder, names in before.items():  # Each file goes before those that it names.
+                for name in _names_in(self.folder / folder) - names:
+                    (self.folder / folder / name).unlink()
             raise
 
-    def point_to(self, snapshot: str, **state: object) -> None:
-        write_json(self.folder / "latest.json", {"snapshot": snapshot, **state})
+    def point_to(self, snapshot: str, report: str) -> None:
+        if self.pointer() != (pointer := {"snapshot": snapshot, "report": report}):
+            write_json(self.folder / "latest.json", pointer)
 
 
-_TIME = {"standard_name": "time", "axis": "T", "bounds": "time_bounds"}
-
-
-class _StoredVariable:
-    """The array interface through which Dask reads, one block at a time."""
-
-    def __init__(self, segments: Segments, manifest: Manifest, name: str) -> None:
-        self.segments, self.manifest, self.name = segments, manifest, name
-        self.shape = (manifest.last - manifest.first + 1, *segments.shape)
-        self.dtype, self.ndim = np.dtype(segments.dtypes[name]), len(self.shape)
-
-    def __getitem__(self, key: tuple) -> np.ndarray:
-        key = (*key, *[slice(None)] * (self.ndim - len(key)))
-        wanted = [np.arange(size)[part] for part, size in zip(key, self.shape, strict=True)]
-        time, *window = spans = [slice(each.min(), each.max() + 1) if each.size else slice(0, 0) for each in wanted]
-        slots = self.manifest.first + np.arange(time.start, time.stop)
-        block = self.manifest.blocks.get((self.manifest.first + time.start) // self.manifest.form.block_length)
-        within = [
-            slice(None, None, part.step) if isinstance(part, slice) else each - span.start
-            for part, each, span in zip(key, wanted, spans, strict=True)
-        ]
-        return self.segments.read(block, self.name, slots, tuple(window))[tuple(within)]
+def _names_in(folder: Path) -> set[str]:
+    return set(os.listdir(folder) if folder.exists() else ())  # noqa: PTH208 (ten times quicker on 100,000 files)

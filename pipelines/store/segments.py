@@ -86,6 +86,12 @@ class Segments:
         digest = int(np.bitwise_xor.reduce(rows[:, 1]))
         return Block(names, digest, runs_of(rows[rows[:, 2] > 0, 0]), int(rows[:, 2].sum())) if digest else None
 
+    def without(self, block: Block | None, slots: np.ndarray) -> Block | None:
+        if set(self.contents(block)) <= set(slots.tolist()):
+            return None
+        empty = {name: np.full((len(slots), *self.shape), np.nan, dtype) for name, dtype in self.dtypes.items()}
+        return self.update(block, slots, empty)
+
     def _write(self, contents: np.ndarray, values: Values) -> str:
         path = self.folder / f"{fingerprint([self.dtypes, self.shape, contents.tolist()])}.nc"
         if path.exists():

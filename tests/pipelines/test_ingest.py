@@ -7,12 +7,15 @@ from pathlib import Path
 import numpy as np
 import pyproj
 import pytest
+import shapely
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 from data_schemas.errors import InputError
-from pipelines import ingest as stage
-from pipelines.ingest import ingest, write_observations
+from pipelines.ingest import ingest
+from pipelines.initialise import initialise
+from pipelines.observations_file import write_observations
+from pipelines.project import Project
 from pipelines.readers.grids import grid_file
 from tests.input_files import boundaries, cases, counts, gauges, grid, make_project, observed, save
 
@@ -28,6 +31,14 @@ def folder(tmp_path):
     for day in range(6):
         save(truth.isel(time=[day]), tmp_path / f"in/{day}.nc")
     return make_project(tmp_path / "in"), tmp_path / "in", truth
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The positions in their files of the slices that are read."""
+    positions, real = [], grid_file.GridFile.read
+    monkeypatch.setattr(grid_file.GridFile, "read", lambda *given: positions.extend(given[2].tolist()) or real(*given))
+    return positions
 
 
 def test_unchanged_input_writes_nothing(folder):
@@ -51,7 +62,7 @@ def test_a_new_file_is_the_only_one_opened_and_adds_one_slice(folder, monkeypatc
     new = save(truth.isel(time=[6]), files / "6.nc")
     assert ingest(project).changed
     assert set(opened) == {new}
-    (segment,) = (path for path in set(stored(project)) - set(before) if path.parent.name != "snapshots")
+    (segment,) = (path for path in set(stored(project)) - set(before) if path.parent.name == "segments")
     assert len(xr.load_dataset(segment)["contents"]) == 1
     assert_allclose(observed(project)["precipitation"], truth["pr"][:7], 1e-6)
 
@@ -66,6 +77,53 @@ def test_slices_outlive_their_files_and_a_replaced_file_revises_its_own(folder):
     assert_allclose(observed(project)["precipitation"], truth["pr"][:6], 1e-6)
     save(truth.isel(time=slice(6, None)), files / "rest.nc")
     assert_allclose(observed(project)["precipitation"], truth["pr"], 1e-6)
+
+
+@pytest.mark.parametrize("settings", [{"accumulation": "running"}, {"aggregate": "1 day"}, {"crop": "map.geojson"}])
+def test_a_rolling_folder_loses_nothing_when_files_go_and_the_project_is_copied(tmp_path, monkeypatch, settings):
+    truth = grid(10, step="6h", start="2020-01-01T06:00")
+    truth["pr"] = truth["pr"].cumsum("time", keep_attrs=True) if "accumulation" in settings else truth["pr"]
+    monkeypatch.chdir(save(boundaries(shapes=[shapely.box(29, 9, 31, 11)] * 3), tmp_path / "old/map.geojson").parent)
+    files = [save(truth.isel(time=[step]), Path(f"in/{step}.nc")) for step in range(10)]
+    initialise(Path("project"), ["in"], overrides=settings)
+    whole = observed(Project.open("project"))["precipitation"]
+    for path in files[:2]:
+        path.unlink()
+    assert_array_equal(observed(Project.open("project"))["precipitation"], whole)
+    copy = shutil.copytree(tmp_path / "old", tmp_path / "new")
+    shutil.rmtree("in")
+    assert_array_equal(observed(Project.open(copy / "project"))["precipitation"], whole)
+
+
+def test_a_moved_project_reads_no_slice_again(tmp_path, monkeypatch, decoded):
+    monkeypatch.chdir(save(grid(), tmp_path / "old/rain.nc").parent)
+    initialise(Path("project"), ["*.nc"])
+    decoded.clear()
+    assert not ingest(Project.open((tmp_path / "old").rename(tmp_path / "new") / "project")).changed
+    assert not decoded
+
+
+@pytest.mark.parametrize("crop", [None, (30.05, 10, 31, 11)])
+def test_of_a_grown_file_only_the_new_slices_are_decoded_unless_an_old_one_changed(tmp_path, decoded, crop):
+    truth, path = grid(9, units="mm/day").transpose("lon", "time", "lat"), tmp_path / "rain.nc"
+    project = make_project(save(truth.isel(time=slice(6)), path), crop=crop)
+    decoded.clear()
+    save(truth.isel(time=slice(7)), path)
+    assert ingest(project).changed and decoded == [6]
+    truth["pr"].values[3, 2, 1] += 1
+    save(truth.isel(time=slice(8)), path)
+    assert ingest(project).snapshot == make_project(path, crop=crop).observations.latest()
+    save(truth.assign(pr=truth["pr"].assign_attrs(units="mm/h")), path)
+    assert ingest(project).snapshot == make_project(path, crop=crop).observations.latest()
+
+
+def test_a_file_that_always_holds_the_latest_slices_builds_up_a_history(tmp_path):
+    truth, path = grid(9), tmp_path / "latest.nc"
+    project = make_project(save(truth.isel(time=slice(6)), path))
+    save(truth.isel(time=slice(3, 9)), path)
+    assert_allclose(observed(project)["precipitation"], truth["pr"], 1e-6)
+    save(truth.isel(time=slice(3, 8)), path)
+    assert_allclose(observed(project)["precipitation"], truth["pr"][:8], 1e-6)
 
 
 def test_the_step_assumed_for_one_slice_gives_way_to_the_real_one(tmp_path):
@@ -121,7 +179,8 @@ def test_new_boundaries_make_a_new_snapshot(tmp_path):
 
 
 def test_ten_times_the_slices_take_no_more_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(stage, "block_length", lambda shape: 16)
+    for module in ("pipelines.ingest", "pipelines.readers.grids.growth"):
+        monkeypatch.setattr(f"{module}.block_length", lambda shape: 16)
     project, peaks = make_project(save(grid(3, shape=(64, 64)), tmp_path / "rain.nc")), []
     for slices in (32, 320):
         save(grid(slices, shape=(64, 64)), tmp_path / "rain.nc")

@@ -1,4 +1,6 @@
+import shutil
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -6,8 +8,9 @@ from data_schemas.errors import InputError
 from data_schemas.settings import Settings
 from pipelines.ingest import ingest
 from pipelines.initialise import initialise
+from pipelines.input_names import rebase_inputs
 from pipelines.project import Project
-from tests.input_files import cases, grid, make_project, save
+from tests.input_files import boundaries, cases, grid, make_project, save
 
 
 def test_what_was_understood_is_printed_and_recorded(tmp_path):
@@ -79,6 +82,14 @@ def test_an_init_that_was_cut_off_before_its_settings_can_be_run_again(tmp_path)
     (project.directory / "fieldcast.toml").unlink()
     initialise(project.directory, [str(tmp_path / "rain.nc")])
     assert Project.open(project.directory) == project
+
+
+def test_a_project_may_be_copied_without_the_input_beside_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(save(cases(), tmp_path / "old/cases.csv").parent)
+    initialise(Path("project"), ["cases.csv"], districts=str(save(boundaries(), Path("map.geojson"))))
+    rebase_inputs(shutil.copytree("project", tmp_path / "copy"), tmp_path / "old/project")
+    assert Project.open("project").settings.data.files == ["../cases.csv"]
+    assert not ingest(Project.open(tmp_path / "copy")).changed
 
 
 def test_a_project_that_holds_its_input_can_be_moved(tmp_path, monkeypatch):

@@ -30,6 +30,7 @@ class GridFile:
             self.name = choose_variable(self.dataset, data.variable, path)
             self.layout, self.space = read_layout(self.dataset, self.name, path, data.crs)
             self.times = timing(self.dataset, self.name, self.space, path, data)
+            self.window: dict[str, np.ndarray] = {}
             self.inside: np.ndarray | None = None
             if region:
                 self._crop(region)
@@ -45,6 +46,10 @@ class GridFile:
     @property
     def field(self) -> xr.DataArray:
         return self.dataset[self.name]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.field.sizes[dim] for dim in self.space)
 
     @property
     def resolution(self) -> float:
@@ -107,10 +112,10 @@ class GridFile:
         return array if self.inside is None else np.where(self.inside, array, np.nan)
 
     def _crop(self, region: Region) -> None:
-        window, self.inside = crop(self.layout, self.space, region, self.path)
-        self.dataset, self.layout = self.dataset.isel(window), self.layout.isel(window)
+        self.window, self.inside = crop(self.layout, self.space, region, self.path)
+        self.dataset, self.layout = self.dataset.isel(self.window), self.layout.isel(self.window)
         x = self.layout[self.space[1]]
-        if x.attrs.get("standard_name") == "longitude" and (np.diff(window[self.space[1]]) < 0).any():
+        if x.attrs.get("standard_name") == "longitude" and (np.diff(self.window[self.space[1]]) < 0).any():
             self.layout = self.layout.assign_coords(
                 {x.name: (x.dims, region.west + region.eastward(x.values, 90), x.attrs)}
             )

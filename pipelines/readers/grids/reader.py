@@ -18,6 +18,7 @@ from pipelines.readers.coordinate_systems import Region
 from pipelines.readers.grids.archive import Archive
 from pipelines.readers.grids.files import NAMELESS
 from pipelines.readers.grids.grid_file import GridFile, Timing
+from pipelines.readers.grids.inventory import Inventory, outside
 from pipelines.readers.grids.meaning import kind_of, stated_units
 from pipelines.readers.grids.time_axis import check_steps, timeline_of
 from pipelines.readers.grids.times import read_times
@@ -35,7 +36,9 @@ class Memo:
     """What is carried from one ingest to the next, as JSON."""
 
     files: dict[str, list]
-    """Each file's stamp, first slot and last slot."""
+    slices: int
+    checksum: str | None
+    """These three are an `Inventory`."""
     timeline: dict[str, Any]
     sure_of_step: bool
     first: int | None
@@ -59,11 +62,11 @@ def read_grids(
     """`previous` is the last ingest's memo and layout. Slices from files that have since gone are kept."""
     open_file = opener(data, region, findings, cleanup)
     old = Memo(**previous[0]) if previous else None
-    known = old.files if old else {}
-    fresh = [path for path, stamp in stamps.items() if known.get(str(path), [None])[0] != stamp] or [next(iter(stamps))]
+    known = Inventory(old.files, old.slices, old.checksum) if old else Inventory()
+    fresh = known.fresh(stamps)
     log.info("Reading %d of %d files", len(fresh), len(stamps))
-    times = {path: open_file(path).times for path in fresh}
-    sample = open_file(min(fresh, key=lambda path: times[path].labels.min()))
+    times = {path: open_file(path).times for path in fresh or [next(iter(stamps))]}  # One has to show the unit.
+    sample = open_file(min(times, key=lambda path: times[path].labels.min()))
     labels = np.unique(np.concatenate([each.labels for each in times.values()]))
     if old and not (old.sure_of_step and Timeline.from_json(old.timeline).fits(labels).all()):
         return read_grids(stamps, data, region, findings, cleanup, None)
@@ -71,32 +74,34 @@ def read_grids(
     timeline = Timeline.from_json(memo.timeline)
     check_steps(times, timeline, data)
 
-    slots = {str(path): timeline.slots(each.labels) for path, each in times.items()}
-    entries: dict[str, list] = known | {
-        name: [stamps[Path(name)], int(own.min()), int(own.max())] for name, own in slots.items()
-    }
-    files = {str(path): entries[str(path)] for path in stamps}
-    rewritten = [np.arange(known[name][1], known[name][2] + 1) for name in slots if name in known]
-    stale = np.unique(np.concatenate([*slots.values(), *rewritten]))
-    spans = np.array([entry[1:] for entry in files.values()])
+    inventory, stale = known.updated(stamps, {path: timeline.slots(times[path].labels) for path in fresh}, open_file)
+    spans = inventory.spans(list(stamps))
     layout = previous[1] if previous else sample.layout
     space = (memo.space[0], memo.space[1])
     archive = Archive(list(stamps), spans, open_file, timeline, layout, space, data, memo.rain, memo.units)
 
-    first, found = int(spans.min()), memo.accumulation
+    found = memo.accumulation
     if memo.rain:
         archive.noise = noise_of(sample, archive)
-        found = found or accumulation_of(sample, archive, np.union1d(stale, stale[0] - np.arange(LOOK_BACK)))
+        if not found and len(stale):
+            found = accumulation_of(sample, archive, np.union1d(stale, stale[0] - np.arange(LOOK_BACK)))
         findings.settled.update({"data.accumulation": found} if found else {})
     accumulation = found or "none"
+    if accumulation != "none" and old and old.accumulation is None:
+        return read_grids(stamps, data.model_copy(update={"accumulation": found}), region, findings, cleanup, None)
     if accumulation != "none":
-        if old and old.accumulation is None:
-            return read_grids(stamps, data.model_copy(update={"accumulation": found}), region, findings, cleanup, None)
         findings.note(EXPLANATIONS[accumulation])
-        first += int(accumulation == "running" or timeline.bounds(np.array([first]))[0, 0] % DAY != 0)
-        stale = np.union1d(stale, stale + 1)
-    first = first if memo.first is None else min(first, memo.first)
-    last = max(entry[2] for entry in entries.values())
+
+    def following(slots: np.ndarray) -> np.ndarray:
+        """The slots whose amounts are the rise since these."""
+        if accumulation == "daily":
+            return slots[timeline.bounds(slots + 1)[:, 0] % DAY != 0] + 1
+        return slots + 1 if accumulation == "running" else slots[:0]
+
+    first = int(spans.min()) + len(following(spans.min(keepdims=True)[0] - 1))
+    first, last = first if memo.first is None else min(first, memo.first), inventory.files[inventory.newest][2]
+    gone = np.setdiff1d(outside(spans, first - 1, last), stale)
+    stale, gone = (np.union1d(slots, following(slots)) for slots in (stale, gone))
     variable, *covariates = memo.attributes
 
     def read(wanted: np.ndarray) -> dict[str, np.ndarray]:
@@ -104,12 +109,9 @@ def read_grids(
         values = {stored: archive.values(name, wanted, findings) for stored, name in others}
         return {variable: archive.amounts(wanted, accumulation, findings), **values}
 
-    # The newest file stays listed after it has gone, so that its slices stay within the span.
-    newest = max(entries, key=lambda name: entries[name][2])
-    memo = replace(memo, files={newest: entries[newest], **files}, first=first, accumulation=found)
-    return Reading(
-        variable, memo.attributes, space, layout, timeline, first, last, read, stale if old else None, vars(memo)
-    )
+    memo = replace(memo, **vars(inventory), first=first, accumulation=found)
+    changed = stale if old else None
+    return Reading(variable, memo.attributes, space, layout, timeline, first, last, read, changed, gone, vars(memo))
 
 
 def _first_memo(sample: GridFile, labels: np.ndarray, files: int, data: DataSettings, findings: Findings) -> Memo:
@@ -120,7 +122,7 @@ def _first_memo(sample: GridFile, labels: np.ndarray, files: int, data: DataSett
     others = [described("other", other, sample.dataset[other].attrs) for other in sample.varying[1:]]
     where = f"{sample.path}{' and the other files' * (files > 1)}"
     return Memo(
-        files={},
+        **vars(Inventory()),
         timeline=timeline_of(labels, sample, where, data, findings).to_json(),
         sure_of_step=len(labels) > 2 or data.step is not None,
         first=None,

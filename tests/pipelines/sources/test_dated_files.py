@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 from data_schemas.errors import InputError
 from pipelines.ingest import ingest
+from pipelines.project import Project
 from pipelines.sources import retrying
 from tests.input_files import days, geotiff, make_project, observed, rain
 
@@ -30,8 +31,8 @@ def archive(server, tmp_path):
             return (200, {}, EMPTY_BUCKET) if "list-type" in request.path else (404, {}, b"")
         return 200, {"ETag": f'"{hashlib.sha1(body).hexdigest()}"'} if server.tagged else {}, body
 
-    def project(url=server.url + PATH):
-        return make_project(beside=tmp_path, url=url, since="2020-01-01", until="2020-01-06", revisit=2)
+    def project(url=server.url + PATH, revisit=2, **more):
+        return make_project(beside=tmp_path, url=url, since="2020-01-01", until="2020-01-06", revisit=revisit, **more)
 
     for day in (1, 3, 4, 5):
         publish(day)
@@ -60,6 +61,21 @@ def test_only_new_and_revised_files_are_fetched(archive, monkeypatch, tmp_path, 
     archive.requests.clear()
     assert_allclose(observed(project)["precipitation"][3:], [TRUTH[3], TRUTH[4] + 1, TRUTH[5]], 1e-6)
     assert (asked(archive, "HEAD"), asked(archive, "GET")) == ({4, 5, 6}, {5, 6})
+
+
+def test_old_files_go_but_not_their_slices_and_they_are_fetched_again_only_when_needed(archive):
+    project = archive.project(revisit=1, keep="1 day")
+    archive.publish(6)
+    archive.requests.clear()
+    assert_allclose(observed(project)["precipitation"][[0, 2, 3, 4, 5]], TRUTH[[0, 2, 3, 4, 5]], 1e-6)
+    assert sorted(path.name[8:10] for path in project.store.glob("downloads/*/*.gz")) == ["04", "05", "06"]
+    assert not ingest(project).changed and asked(archive, "GET") == {6}
+    path = project.directory / "fieldcast.toml"
+    path.write_text(path.read_text().replace('units = "mm"', 'units = "cm"'))
+    with pytest.raises(InputError, match=r"Remove source\.keep"):
+        ingest(Project.open(project.directory))
+    path.write_text(path.read_text().replace('keep = "1 day"', ""))
+    assert_allclose(observed(Project.open(project.directory))["precipitation"][0], 10 * TRUTH[0], 1e-6)
 
 
 def test_revisions_are_found_on_a_server_that_gives_no_version(archive):

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from pipelines.ingest import ingest
-from pipelines.store import segments
+from pipelines.store import blocks, segments
+from pipelines.store.windows import first_slices, sliceable
 from tests.input_files import grid, make_project, save
 
 
@@ -27,6 +28,7 @@ def archive(tmp_path_factory):
 def test_any_window_holds_what_was_stored(archive, time, y, x):
     stored, truth = archive
     assert_array_equal(stored.data[time, y, x].compute(scheduler="synchronous"), truth[:, y, x][time])
+    assert_array_equal(sliceable(stored)[::-1, y][::-1][time], truth[:, y][time])
 
 
 def test_windows_can_be_read_from_many_threads_and_sent_to_other_processes(archive):
@@ -41,7 +43,32 @@ def test_a_window_reads_only_its_own_slices(archive, monkeypatch):
     asked, real = [], segments.Segments.read
     monkeypatch.setattr(segments.Segments, "read", lambda *given: asked.append(len(given[3])) or real(*given))
     archive[0][700:704].load()
-    assert asked == [4]
+    np.asarray(sliceable(first_slices(archive[0].to_dataset(), 1100)["precipitation"])[:, :2][650:900][50:58:2])
+    assert asked == [4, 4]
+
+
+def test_values_that_were_changed_are_not_taken_for_the_stored_ones(archive):
+    stored, truth = archive
+    changed = stored.copy(deep=True)
+    changed.data[3] = 7
+    assert_array_equal(sliceable(changed)[2:4], [truth[2], np.full((3, 4), 7)])
+    assert first_slices(stored.to_dataset(), 9).identical(stored.to_dataset().isel(time=slice(9)))
+
+
+def test_a_new_slice_adds_one_page_however_many_there_are(tmp_path, monkeypatch):
+    monkeypatch.setattr("pipelines.ingest.block_length", lambda shape: 1)
+    monkeypatch.setattr(blocks, "PAGE_LENGTH", 4)
+    truth = grid(21)
+    project = make_project(save(truth.isel(time=slice(20)), tmp_path / "in/a.nc").parent, accumulation="none")
+    store, cuts = project.observations, truth["time"].values[:20]
+    old, pages = store.latest(), set(store.folder.glob("pages/*"))
+    save(truth.isel(time=[20]), tmp_path / "in/b.nc")
+    new = ingest(project).snapshot
+    assert len(pages) >= 5 and len(set(store.folder.glob("pages/*")) - pages) == 1
+    assert_array_equal(store.open(new)["precipitation"], np.float32(truth["pr"]))
+    digests = [store.digest(new, cut) for cut in cuts]
+    assert digests == [store.digest(old, cut) for cut in cuts] and len(set(digests)) == 20
+    assert set(store.folder.glob("*/*")) - store.files_in_use([new]) == {store.folder / f"snapshots/{old}.json"}
 
 
 @settings(max_examples=5)
