@@ -5,8 +5,7 @@ from typing import Self
 
 import numpy as np
 import xarray as xr
-from scores.continuous import quantile_score
-from scores.probability import brier_score, crps_for_ensemble
+from scoringrules import brier_score, crps_ensemble, quantile_score
 
 from data_schemas.forecasts import leads_in_totals
 from pipelines.verification.ranks import covered, rank_shares
@@ -14,7 +13,7 @@ from pipelines.verification.ranks import covered, rank_shares
 BLOCK_SIDE = 12
 BINS = np.linspace(0, 1, 11)
 # The median and the 50, 80, 90 and 95% intervals.
-_INTERVAL_LEVELS = (0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975)
+_INTERVAL_LEVELS = np.array([0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975])
 _LAGS = (1, 4, 16)
 
 
@@ -72,22 +71,16 @@ class Scorer:
         return np.where(np.logical_or.reduceat(np.isfinite(values), starts, -1), totals, np.nan)
 
     def _distribution(self, members: np.ndarray, truth: np.ndarray) -> dict[str, tuple]:
-        ordered, observed = np.sort(members, 0), xr.DataArray(truth)
+        quantiles = np.sort(members, 0)[(_INTERVAL_LEVELS * len(members)).astype(int)]
         # Twice the mean quantile score is the weighted interval score (Bracher et al., 2021).
-        losses = [
-            quantile_score(
-                xr.DataArray(ordered[int(level * len(ordered))]), observed, level, preserve_dims="all"
-            ).values
-            for level in _INTERVAL_LEVELS
-        ]
+        losses = quantile_score(truth, quantiles, _INTERVAL_LEVELS[:, None, None], backend="numpy")
         seen, limits = np.isfinite(truth), np.array(self.thresholds, np.float32)[:, None, None]
         chance, passed = (members[:, None] > limits).mean(0), (truth > limits) * 1.0
-        brier = brier_score(xr.DataArray(chance), xr.DataArray(passed), preserve_dims="all", check_args=False).values
         in_bin = (np.digitize(chance, BINS[1:-1])[:, None] == np.arange(len(BINS) - 1)[:, None, None]) & seen
         return {
             "interval_score": ("lead", np.nansum(2 * np.mean(losses, 0), -1)),
             "ranks": ("bin", np.nansum(rank_shares(members, truth, BINS), (1, 2))),
-            "brier": (("threshold", "lead"), (brier * seen).sum(-1)),
+            "brier": (("threshold", "lead"), (brier_score(passed, chance, backend="numpy") * seen).sum(-1)),
             "bin_count": (("threshold", "bin"), in_bin.sum((2, 3))),
             "bin_chance": (("threshold", "bin"), np.einsum("tbls,tls->tb", in_bin, chance)),
             "bin_passed": (("threshold", "bin"), np.einsum("tbls,tls->tb", in_bin, passed)),
@@ -111,10 +104,9 @@ class Scorer:
 
 def crps(members: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """The fair ensemble CRPS (Ferro, 2014) of each value; for a single member, its absolute error."""
-    dims = [f"axis{index}" for index in range(truth.ndim)]
-    forecast, observed = xr.DataArray(members, dims=["member", *dims]), xr.DataArray(truth, dims=dims)
-    method = "fair" if len(members) > 1 else "ecdf"
-    return crps_for_ensemble(forecast, observed, "member", method=method, preserve_dims=dims).values
+    # The probability-weighted moments give the fair form from one sort, rather than from all pairs.
+    estimator = "pwm" if len(members) > 1 else "nrg"
+    return crps_ensemble(truth.astype(float), members.astype(float), 0, estimator=estimator, backend="numpy")
 
 
 def _sum(values: np.ndarray, axis: int) -> np.ndarray:
