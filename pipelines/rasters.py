@@ -9,6 +9,7 @@ import shapely
 from scipy import sparse
 
 from forecasting.supports import Scattered
+from pipelines.overlap import overlaps
 
 _CELLS_PER_SITE = 4
 _LONGEST_SIDE = 192
@@ -48,12 +49,10 @@ class Frame:
         return Scattered.points(self.shape, positions, _keys(ids))
 
     def polygons(self, shapes: np.ndarray, ids: np.ndarray) -> Scattered:
-        y, x = (axis.ravel() for axis in np.meshgrid(*self.centres(), indexing="ij"))
-        cells = shapely.box(x - self.width / 2, y - self.height / 2, x + self.width / 2, y + self.height / 2)
-        site, cell = shapely.STRtree(cells).query(shapes, "intersects")
-        # The small constant gives a sliver without area its place all the same.
-        area = shapely.area(shapely.intersection(shapes[site], cells[cell])) / (self.width * self.height) + 1e-12
-        overlap = sparse.csr_array((area, (site, cell)), shape=(len(shapes), len(cells)))
+        shapes = shapely.transform(shapes, lambda xy: (xy - (self.west, self.south)) / (self.width, self.height))
+        # The thin margin gives a sliver without area its place all the same.
+        site, row, column, share = overlaps(shapely.buffer(shapes, 1e-4, quad_segs=1), *map(range, self.shape))
+        overlap = sparse.csr_array((share, (site, row * self.shape[1] + column)), (len(shapes), np.prod(self.shape)))
         return Scattered.polygons(self.shape, overlap, _keys(ids))
 
 
