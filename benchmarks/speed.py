@@ -21,8 +21,9 @@ from benchmarks.measuring import command_cost, median_seconds
 from benchmarks.peers.launch import peer_members, run_python_peer
 from benchmarks.skill import MEMBERS, PER_HOUR, project_history
 from forecasting.adaptation import adjustments
+from forecasting.course import Course
 from forecasting.devices import reduced_precision, threads_for
-from forecasting.fitting import Course, fit
+from forecasting.fitting import fit
 from forecasting.model import Model
 from forecasting.objectives import training_loss
 from forecasting.optimisation import normal_draws, optimise

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 import torch
-from scipy import optimize
 from torch import Tensor
 
 from forecasting.objectives import mixture_surprise
@@ -53,7 +53,7 @@ def fit_calibration(raw: Tensor, target: Tensor, recipe: Recipe, rng: np.random.
         assert numbers.grad is not None
         return loss.item(), numbers.grad.double().numpy()
 
-    found = optimize.minimize(
+    found = scipy.optimize.minimize(
         objective, np.zeros(2 * centre.numel()), jac=True, method="L-BFGS-B", options={"maxiter": 25}
     )
     shift, gain = torch.tensor(found.x, dtype=torch.float32).view(2, *centre.shape)

@@ -1,5 +1,7 @@
 """What a network is told about each site, as named sets of channels (task, channel, site)."""
 
+from typing import cast
+
 import torch
 from torch import Tensor
 
@@ -18,7 +20,7 @@ def describe(known: Known, support: Support, recipe: Recipe) -> dict[str, Contex
     recent, rough, long = known.recent.split(1, 1)
     means, deviations, *exact = known.usual.tensor_split(2 + recipe.regional, 1)
     has_recent, has_usual = recent.isfinite().float(), means[:, -1:].isfinite().float()
-    gauges = bool(recipe.widths) and not recipe.likelihood.whole and isinstance(support, Scattered)
+    gauges = recipe.gauges and bool(recipe.widths)
     if gauges:
         # A new gauge, or a cell of the map between gauges, has the levels of those around it.
         levels = torch.cat([recent, long, means], 1)
@@ -50,8 +52,8 @@ def describe(known: Known, support: Support, recipe: Recipe) -> dict[str, Contex
     if recipe.regional:
         sets["region"] = region(known, exact[0], last, base, support)
         sets["robust"] = _robust(known.history.where(seen, last))
-    elif gauges and isinstance(support, Scattered):
-        sets["nearest"] = nearest_readings(known.history[:, -1], base[:, 0], base + nearby[1], support)
+    elif gauges:
+        sets["nearest"] = nearest_readings(known.history[:, -1], base[:, 0], base + nearby[1], cast(Scattered, support))
     return {name: sets[name] for name in BASELINE_CONTEXT.get(recipe.name, sets)}
 
 

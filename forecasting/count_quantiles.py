@@ -1,7 +1,8 @@
 """Exact quantiles of the negative binomial, found by stepping from a good guess. scipy's search starts from none."""
 
 import numpy as np
-from scipy import special, stats
+import scipy  # which loads scipy.stats, a slow import, only if it is used
+from scipy import special
 
 _MOST_STEPS = 60
 _FROM_ZERO = 25  # below this guess, summing from 0 is quicker than an incomplete beta function
@@ -32,7 +33,7 @@ def negative_binomial_quantile(score: np.ndarray, mean: np.ndarray, size: np.nda
             count[at] = state[0]
             at, state = at[going], state.compress(going, 1)
         if len(at):
-            count[at] = stats.nbinom.ppf(level[at], size[at], success[at])
+            count[at] = scipy.stats.nbinom.ppf(level[at], size[at], success[at])
     return count.reshape(shape)
 
 

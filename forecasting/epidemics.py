@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import signal, spatial
+import scipy
 
 from forecasting.recipe import Recipe
 from forecasting.series import Series
@@ -69,11 +69,11 @@ class _World:
         """Standardised series (time, count) whose level lasts `memory` slices, and whose trend `momentum`."""
         series = self.rng.standard_normal((_BURN_IN + len(self.time), count))
         for span in (memory, momentum):
-            series = signal.lfilter([1], [1, -np.exp(-1 / span)], series, 0)
+            series = scipy.signal.lfilter([1], [1, -np.exp(-1 / span)], series, 0)
         return series[_BURN_IN:] / series[_BURN_IN:].std()
 
     def _regions(self, width: float) -> np.ndarray:
         """Weights (landmark, site) that keep the variance at 1."""
         landmarks = self.rng.random((_LANDMARKS, 2)) * self.positions.max(0)
-        kernel = np.exp(-0.5 * (spatial.distance.cdist(landmarks, self.positions) / width) ** 2) + 1e-6
+        kernel = np.exp(-0.5 * (scipy.spatial.distance.cdist(landmarks, self.positions) / width) ** 2) + 1e-6
         return kernel / np.linalg.norm(kernel, axis=0)

@@ -18,7 +18,7 @@ _CANDIDATES = 8  # for each span or panel that is kept
 
 
 def excerpt(series: Series, reach: int, seed: int) -> tuple[Series, np.ndarray]:
-    """A series in memory to train on for leads up to `reach`, and which of the sites were seen to have data.
+    """A series in memory to train on for leads up to `reach`, and which of the sites (*space) were seen to have data.
 
     Of a large grid, that is a row of square panels. Spans of time follow each other in order, with a gap before each.
     """
@@ -27,7 +27,7 @@ def excerpt(series: Series, reach: int, seed: int) -> tuple[Series, np.ndarray]:
     slices = max(budget // support.sites, RECENT + reach)
     if len(series) * support.sites <= budget or not isinstance(support, Cells):
         loaded = series.load(max(0, len(series) - slices), len(series))
-        return loaded, np.isfinite(loaded.values).any(0)
+        return loaded, np.isfinite(loaded.values).any(0).reshape(support.layout)
     panels = min(_FEWEST_PANELS, support.sites // support.crop_sites)
     spans = _spans(series, budget // (panels * support.crop_sites), reach, rng)
     panels = min(budget // (sum(map(len, spans)) * support.crop_sites), support.sites // support.crop_sites)
@@ -41,7 +41,7 @@ def excerpt(series: Series, reach: int, seed: int) -> tuple[Series, np.ndarray]:
         pieces.append(_side_by_side([series.cut(box).load(span.start, span.stop) for box in boxes]))
     for piece in pieces[1:]:
         piece.values[: reach + 4] = np.nan
-    return _joined(pieces), seen.ravel()
+    return _joined(pieces), seen
 
 
 def _spans(series: Series, slices: int, reach: int, rng: np.random.Generator) -> list[range]:

@@ -55,6 +55,12 @@ class Field:
         return torch.bmm(self.mixing[part].expand(len(values), -1, -1), values.flatten(2)).view(values.shape)
 
 
+def parts_alone(members: Tensor, places: Places) -> Tensor:
+    """Each part by itself (member, part, site), for the members with these keys."""
+    field = Field(torch.eye(PARTS).diag_embed(), places, members.device)
+    return torch.cat([field.draw(some) for some in members.split(32)])
+
+
 def variance_of_sum(weights: Tensor, places: Places) -> Tensor:
     """The variance (part, lead) that the sum of weights (lead, site) × field would have with each part alone."""
     rows, columns, cells = _window(places)

@@ -1,5 +1,7 @@
 """A linear forecast fitted in closed form, which the network then corrects."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -28,31 +30,24 @@ class FirstGuess(nn.Module):
 
     def forward(self, tasks: Tasks) -> tuple[Tensor, Tensor]:
         """Standardised features (task, channel, site), and the guess (task, lead, site)."""
-        levels = _relative(tasks.levels)
-        guess = tasks.levels[:, :1] + self.weights[:, :-1] @ levels + self.weights[:, -1:]
-        return torch.cat([levels, tasks.others], 1).sub_(self.centre).div_(self.scale).clamp_(-8, 8), guess
+        features = _features(tasks)
+        guess = (self.weights[:, :-1] @ features[:, : tasks.levels.shape[1]]).add_(features[:, :1])
+        return features.sub_(self.centre).div_(self.scale).clamp_(-8, 8), guess.add_(self.weights[:, -1:])
 
-    def fit(self, batches: list[Tasks], targets: list[Tensor]) -> None:
-        """`targets` are the batches' own, encoded."""
-
+    def fit(self, batches: list[Tasks], encode: Callable[[Tensor], Tensor]) -> None:
         def columns(tensors: list[Tensor]) -> Tensor:
             return torch.cat([tensor.transpose(0, 1).flatten(1) for tensor in tensors], 1)
 
-        target = columns(targets)
+        target = columns([encode(tasks.target) for tasks in batches])
         scored = target.isfinite().any(0).nonzero()[:, 0]
         scored = scored[:: len(scored) // 100_000 + 1]
-        levels = columns([_relative(tasks.levels) for tasks in batches])[:, scored].double()
-        others = columns([tasks.others for tasks in batches])[:, scored]
         if len(scored) < 2:
             return
-        both = torch.cat([levels, others])
-        self.centre[:, 0] = both.mean(1)
-        self.scale[:, 0] = torch.cat(
-            [
-                levels.std(1).clamp(min=0.02),
-                others.square().mean(1).sub(others.mean(1).square()).clamp(min=0.25**2).sqrt(),
-            ]
-        )
+        features = columns([_features(tasks) for tasks in batches])[:, scored].double()
+        levels = features[: batches[0].levels.shape[1]]
+        self.centre[:, 0] = features.mean(1)
+        self.scale[:, 0] = features.std(1).clamp(min=0.02)
+        self.scale[len(levels) :].clamp_(min=0.25)
         for lead, change in enumerate(target[:, scored] - levels[0]):
             seen = change.isfinite()
             if seen.sum() < 2:
@@ -65,5 +60,8 @@ class FirstGuess(nn.Module):
             self.error[lead] = residual.std().clamp(min=0.01)
 
 
-def _relative(levels: Tensor) -> Tensor:
-    return torch.cat([levels[:, :1], levels[:, 1:] - levels[:, :1]], 1)
+def _features(tasks: Tasks) -> Tensor:
+    """The reference level, the other levels as differences from it, and the rest of the context."""
+    features = torch.cat([tasks.levels, tasks.others], 1)
+    features[:, 1 : tasks.levels.shape[1]] -= tasks.levels[:, :1]
+    return features

@@ -6,6 +6,7 @@ of its spread, and rain has a third, the log odds of being wet.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -100,7 +101,7 @@ class BernoulliWeibull:
 
     @property
     def mean(self) -> Tensor:
-        return self.wet_odds.sigmoid() * (self.log_scale + (1 + 1 / self.shape).lgamma()).exp()
+        return self._wet * (self.log_scale + (1 + 1 / self.shape).lgamma()).exp()
 
     def log_prob(self, value: Tensor) -> Tensor:
         """Instruments round light rain to a few values, on which a density could score without bound."""
@@ -114,13 +115,21 @@ class BernoulliWeibull:
 
     def cdf(self, value: Tensor) -> Tensor:
         hazard = (self.shape * (value.clamp(min=0).log() - self.log_scale)).exp()
-        return (1 - self.wet_odds.sigmoid() * (-hazard).exp()) * (value >= 0)
+        return (1 - self._wet * (-hazard).exp()) * (value >= 0)
 
     def from_normal(self, score: Tensor, *, exact: bool = True) -> Tensor:
-        hazard = functional.logsigmoid(self.wet_odds).add(math.log(2)) - (score * math.sqrt(0.5)).erfc_().log_()
+        hazard = self._log_twice_wet - (score * math.sqrt(0.5)).erfc_().log_()
         # Logarithms and powers of 0 are slow on a CPU, so dry values are zeroed afterwards.
         wet = hazard.clamp_(min=0).sign()
         return torch.addcdiv(self.log_scale, hazard.clamp_(min=1e-12).log_(), self.shape).exp_().mul_(wet)
+
+    @cached_property
+    def _wet(self) -> Tensor:
+        return self.wet_odds.sigmoid()
+
+    @cached_property
+    def _log_twice_wet(self) -> Tensor:
+        return functional.logsigmoid(self.wet_odds) + math.log(2)
 
 
 @dataclass(frozen=True)

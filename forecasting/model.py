@@ -20,7 +20,7 @@ from forecasting.predictive import Predictive
 from forecasting.recipe import Recipe
 from forecasting.record import Record, memory
 from forecasting.series import VALUES_PER_READ, Series
-from forecasting.supports import Box, Cells, Support
+from forecasting.supports import Box, Cells
 from forecasting.tasks import tasks_at
 from forecasting.tiles import Tile, tile_side, tiles_of
 from forecasting.training import LATENT_DRAWS
@@ -50,7 +50,7 @@ class Model:
 
     def predict_at(self, series: Series, sites: Tensor) -> Predictive:
         """The same at some sites. Of a large grid, only the tiles around them are forecast."""
-        if not self._tiled(series):
+        if not self.cuts(series, self._tile_side):
             return self.predict(series).select(sites)
         wanted = series.support.places.select(sites)
         parts = self.predict_tiles(series, wanted.box)
@@ -63,7 +63,7 @@ class Model:
         self, series: Series, within: Box | None = None, spread: Spread | None = None
     ) -> Iterator[Predictive]:
         """The same in tiles that fit in memory, covering at least the box `within`."""
-        if not self._tiled(series):
+        if not self.cuts(series, self._tile_side):
             return self.predict_each(series, [len(series) - 1])
         self._require_after_cutoff(series, len(series) - 1)
         within = within or Box.at((0, 0), max(series.support.shape), series.support.shape)
@@ -77,7 +77,7 @@ class Model:
     def predict_each(self, series: Series, origins: Sequence[int]) -> Iterator[Predictive]:
         """The forecasts from the slices `origins`, in ascending order. None depends on a slice after its own."""
         self._require_after_cutoff(series, origins[0])
-        if self._tiled(series):
+        if self.cuts(series, self._tile_side):
             yield from (self.predict(series.until(origin)) for origin in origins)
             return
         start = stop = 0
@@ -93,13 +93,13 @@ class Model:
         record = Record.of(tile.series, self.recipe, origin).to(self.device)
         return self._predictive(record, origin, int(tile.series.labels[origin]), flow).select(tile.inner)
 
+    def cuts(self, series: Series, side: int) -> bool:
+        """Whether `series` can be forecast in boxes of this side, and is large enough for that to pay."""
+        return self.recipe.local and isinstance(series.support, Cells) and series.support.sites > 1.5 * side**2
+
     @property
     def _tile_side(self) -> int:
         return tile_side(self.recipe, len(self.networks) * (LATENT_DRAWS if self.recipe.latent else 1))
-
-    def _tiled(self, series: Series) -> bool:
-        support = series.support
-        return self.recipe.local and isinstance(support, Cells) and support.sites > 1.5 * self._tile_side**2
 
     def _require_after_cutoff(self, series: Series, origin: int) -> None:
         if series.labels[origin] < self.cutoff:
@@ -109,12 +109,13 @@ class Model:
     def _predictive(self, record: Record, origin: int, label: int, flow: Tensor | None) -> Predictive:
         recipe, support = self.recipe, record.support
         tasks = tasks_at(record, recipe, np.array([origin]), flow)
-        corner = support.corner if isinstance(support, Cells) else (0, 0)
         with repeatable():
-            draws = [each(tasks, self._noise(n, label, corner))[0][:, 0] for n, each in enumerate(self.networks)]
+            draws = [
+                each(tasks, self._noise(n, label, support.corner))[0][:, 0] for n, each in enumerate(self.networks)
+            ]
         # Networks vary fastest, so that a few members already span them all.
         raw = self.calibration(torch.stack(draws, 1).flatten(0, 1))
-        covered = support.covered((tasks.present[0, 0] > 0) | self._seen_on(support).to(self.device))
+        covered = support.covered(tasks.present[0, 0] > 0, self.seen)
         at_origin = torch.tensor([lead == 0 for lead in recipe.leads], device=self.device)[:, None]
         observed = record.values[origin].where(at_origin, torch.nan)
         return Predictive(
@@ -128,13 +129,6 @@ class Model:
             places=support.places,
             origin=label,
         )
-
-    def _seen_on(self, support: Support) -> Tensor:
-        if isinstance(support, Cells) and self.seen.ndim == 2:
-            seen = self.seen[support.places.box]
-            if seen.shape == support.shape:
-                return seen.flatten()
-        return torch.tensor(False)
 
     def _noise(self, network: int, label: int, corner: tuple[int, int]) -> Noise:
         """Latent draws in opposite pairs, keyed by position like the members' noise."""

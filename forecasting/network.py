@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from forecasting.first_guess import FirstGuess
 from forecasting.neural.latents import Latents, Noise, for_each_draw
-from forecasting.neural.layers import Layers
+from forecasting.neural.layers import Activation, Layers
 from forecasting.recipe import Recipe
 from forecasting.tasks import Tasks
 from forecasting.unet import UNet
@@ -29,6 +28,7 @@ class Network(nn.Module):
         self.recipe, self.channels = recipe, (levels, others)
         leads, hidden = len(recipe.leads), recipe.hidden
         self.first_guess = FirstGuess(levels, others, leads)
+        self.activation = Activation()
         self.own = nn.Linear(levels + others, hidden)
         self.joint = nn.Linear(hidden, hidden)
         self.head = nn.Linear(hidden, recipe.likelihood.parameters * leads)
@@ -49,12 +49,12 @@ class Network(nn.Module):
         """The same parameters, and the latents from which they follow."""
         with torch.autocast(tasks.levels.device.type, enabled=False):
             features, guess = self.first_guess(tasks)
-        own = functional.silu(self.own(features.mT.contiguous()))
+        own = self.activation(self.own(features.mT.flatten(0, 1))).unflatten(0, (len(features), -1))
         joint, latents = self.joint(own), None
         if self.recipe.widths:
             around, latents = self._encode(own, tasks, noise, self._evidence(tasks, guess) if posterior else None)
-            joint = for_each_draw(joint, len(around) // len(own)) + around
-        correction = self.head(functional.silu(joint) + for_each_draw(own, len(joint) // len(own)))
+            joint = around.add_(for_each_draw(joint, len(around) // len(own)))
+        correction = self.head(self.activation(joint).add_(for_each_draw(own, len(joint) // len(own))))
         correction = correction.mT.contiguous().float().unflatten(1, (-1, guess.shape[1])).unflatten(0, (-1, len(own)))
         return corrected(self.recipe, guess, self.first_guess.error, correction), latents
 
@@ -83,4 +83,4 @@ def corrected(recipe: Recipe, guess: Tensor, error: Tensor, correction: Tensor) 
     start = torch.stack(torch.broadcast_tensors(*recipe.likelihood.first_guess(guess, error)), 1)
     # The location is corrected in units of the guess's own error, however small that is.
     reach = torch.stack([error, *[torch.ones_like(error)] * (start.shape[1] - 1)])
-    return start + reach * correction
+    return torch.addcmul(start, reach, correction)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import torch
@@ -13,10 +13,10 @@ from forecasting import noise
 from forecasting.correlation import Correlation
 from forecasting.fields import Field
 from forecasting.likelihoods import Likelihood, Units
+from forecasting.mixture_quantiles import mixture_quantile
 from forecasting.supports import Places
 
 _VALUES_AT_ONCE = 2**18  # keeps the work in the processor's cache
-_BISECTIONS = 9  # before a straight line finishes the job
 _MAPS, _PLACES = ("raw", "fixed", "fixed_values"), ("rows", "columns", "keys")
 
 
@@ -48,7 +48,7 @@ class Predictive:
         """Members drawn together. It does not depend on how many are asked for, so neither can their rounding."""
         cells = math.prod(span.stop - span.start + 3 for span in self.places.box)
         size = len(self.leads) * max(cells, len(self.places.keys))
-        return max(min((2**27 if self.raw.is_cuda else 2**19) // size, 32), min(2**17 // size, 256), 1)
+        return max(min((2**27 if self.raw.is_cuda else 2**19) // size, 32), min(2**16 // size, 256), 1)
 
     def to(self, device: torch.device) -> Self:
         return replace(self, **{name: getattr(self, name).to(device) for name in _MAPS})
@@ -56,6 +56,13 @@ class Predictive:
     def select(self, sites: Tensor) -> Self:
         parts = {name: getattr(self, name)[..., sites] for name in _MAPS}
         return replace(self, places=self.places.select(sites), **parts)
+
+    def at_lead(self, index: int) -> Self:
+        """The distribution at the lead in this position. Its members are not those of the whole."""
+        one = slice(index, index + 1)
+        parts: dict[str, Any] = {name: getattr(self, name)[..., one, :] for name in _MAPS}
+        correlation = replace(self.correlation, shares=self.correlation.shares[:, one])
+        return replace(self, leads=self.leads[one], correlation=correlation, **parts)
 
     def mean(self) -> Tensor:
         return self._settled(self._components().mean.mean(0))
@@ -75,7 +82,8 @@ class Predictive:
         """The least values whose cdf reaches each level: (level, lead, site)."""
         level = torch.tensor(levels, dtype=torch.float64, device=self.raw.device)[:, None, None]
         size = _VALUES_AT_ONCE * (256 if self.raw.is_cuda else 1) // (len(levels) * self.raw[:, 0, :, 0].numel())
-        parts = [self._invert(raw, level) for raw in self.raw.split(max(1, size), -1)]
+        of = partial(self.likelihood.of, units=self.units)
+        parts = [mixture_quantile(of, raw, level) for raw in self.raw.split(max(1, size), -1)]
         return self._settled(torch.cat(parts, -1).cummax(0).values)
 
     def sample(self, members: int, seed: int) -> Tensor:
@@ -101,27 +109,3 @@ class Predictive:
 
     def _settled(self, values: Tensor) -> Tensor:
         return torch.where(self.fixed, self.fixed_values, values.float())
-
-    def _invert(self, raw: Tensor, level: Tensor) -> Tensor:
-        """The components' own quantiles bracket the mixture's, and often settle it: at a dry cell all are 0."""
-        own = self.likelihood.of(raw, self.units).from_normal(torch.special.ndtri(level).float()[:, None])
-        low, high = own.amin(1), own.amax(1)
-        levels, leads, sites = unsettled = (low < high).nonzero(as_tuple=True)
-        components = self.likelihood.of(raw[:, :, None, leads, sites], self.units)
-        high[unsettled] = _bisect(components, level.flatten()[levels].to(low.dtype), low[unsettled], high[unsettled])
-        return high
-
-
-def _bisect(components: Likelihood, level: Tensor, low: Tensor, high: Tensor) -> Tensor:
-    def excess(value: Tensor) -> Tensor:
-        return components.cdf(value).mean(0)[0] - level
-
-    high = low.where(excess(low) >= 0, high)
-    for _ in range(64 if components.whole else _BISECTIONS):
-        middle = ((low + high) / 2).ceil() if components.whole else (low + high) / 2
-        if torch.equal(middle, high):
-            return high
-        enough = excess(middle) >= 0
-        low, high = low.where(enough, middle), middle.where(enough, high)
-    below, above = excess(low), excess(high)
-    return torch.lerp(low, high, (below / (below - above)).nan_to_num(1.0).clamp(0, 1))

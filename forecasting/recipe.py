@@ -52,6 +52,7 @@ class Recipe:
     decay: float = 0.05
     checks: int = 15  # looks at the held-out score in a full run
     regional: bool = False  # whether each district is told how its region and the whole country are doing
+    gauges: bool = False  # whether the sites are readings of one field at points, and so stand in for each other
     sites: int = 1
     observed: int = 1  # values in the training data
 
@@ -141,9 +142,10 @@ def choose_recipe(
         objective=objective,
         seeds=4 if gridded or name in BASELINE_CONTEXT else 6,
         steps=min(steps or budget, budget) if name in BASELINE_CONTEXT else steps or budget,
-        batch=int(np.clip(28_000 // cells, 6, 16)),
+        batch=int(np.clip(28_000 // cells, 6, 16)) // (2 if districts else 1),
         seed=seed,
         regional=districts and not simulated,
+        gauges=not gridded and not likelihood.whole,
         sites=sites,
         observed=len(values),
     )

@@ -37,6 +37,6 @@ def _error(record: Record, recipe: Recipe) -> float:
     for episodes in splits(record, recipe):
         training, held_out = ([source.draw(recipe.batch, rng) for _ in range(_BATCHES)] for source in episodes)
         guess = FirstGuess(training[0].levels.shape[1], training[0].others.shape[1], len(recipe.leads))
-        guess.fit(training, [recipe.encode(tasks.target) for tasks in training])
+        guess.fit(training, recipe.encode)
         error += sum((guess(tasks)[1] - recipe.encode(tasks.target)).abs().nansum() for tasks in held_out)
     return float(error)

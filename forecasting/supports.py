@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -65,6 +65,11 @@ class Cells:
     def sites(self) -> int:
         return self.shape[0] * self.shape[1]
 
+    @property
+    def layout(self) -> tuple[int, ...]:
+        """The shape of one slice."""
+        return self.shape
+
     @cached_property
     def places(self) -> Places:
         index = torch.arange(self.sites)
@@ -106,9 +111,13 @@ class Cells:
             sites = sites.transpose(0, 2, 1)
         return Cells((sites.shape[1], sites.shape[2])), sites.reshape(len(centres), -1)
 
-    def covered(self, seen: Tensor) -> Tensor:
-        """The sites that get a forecast. A cell that was never observed is sea, or out of range."""
-        return seen
+    def covered(self, present: Tensor, seen: Tensor) -> Tensor:
+        """The sites that get a forecast: those `present` lately, or `seen` (*space) on the whole grid in training.
+
+        A cell that was never observed is sea, or out of range.
+        """
+        part = seen[self.places.box]
+        return present | part.flatten().to(present.device) if part.shape == self.shape else present
 
 
 @dataclass(frozen=True)
@@ -120,6 +129,7 @@ class Scattered:
     places: Places = field(repr=False)
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     observable: int | None = None  # if given, the sites after this many are only the cells of a map
+    corner: ClassVar[tuple[int, int]] = (0, 0)
 
     @classmethod
     def polygons(cls, shape: tuple[int, int], overlap: sparse.sparray, keys: np.ndarray) -> Self:
@@ -142,6 +152,10 @@ class Scattered:
     @property
     def sites(self) -> int:
         return self.weights.shape[0]
+
+    @property
+    def layout(self) -> tuple[int, ...]:
+        return (self.sites,)
 
     @property
     def crop_shape(self) -> tuple[int, int]:
@@ -169,8 +183,8 @@ class Scattered:
         view = self._mirrored[mirror.integers(4)] if mirror else self
         return view, np.tile(np.arange(self.sites), (len(centres), 1))
 
-    def covered(self, seen: Tensor) -> Tensor:
-        return torch.ones_like(seen)
+    def covered(self, present: Tensor, seen: Tensor) -> Tensor:
+        return torch.ones_like(present)
 
     @cached_property
     def nearest(self) -> tuple[Tensor, Tensor]:

@@ -16,10 +16,8 @@ CALENDAR_WIDTH, COUNTRY_WIDTH = 6.0, 20.0
 
 def smoothed(anomaly: Tensor, support: Support) -> tuple[list[Tensor], list[Tensor]]:
     """SetConv at several widths: the mean anomaly around each site, and how much data it rests on."""
-    raster = support.to_raster(torch.cat([anomaly.nan_to_num(), anomaly.isfinite().float()], 1))
-    means, densities, wider = [], [], torch.zeros_like(anomaly)
-    for width in reversed(NEARBY_WIDTHS):
-        total, weight = support.from_raster(blur(raster, width)).chunk(2, 1)
+    means, densities, wider, widths = [], [], torch.zeros_like(anomaly), NEARBY_WIDTHS[::-1]
+    for width, (total, weight) in zip(widths, _sums_around(anomaly, support, widths), strict=True):
         wider = (total + 0.05 * wider) / (weight + 0.05)
         means.append(wider)
         densities.append(weight / (weight + width))
@@ -34,12 +32,13 @@ def region(known: Known, earlier_years: Tensor, last: Tensor, base: Tensor, supp
     """
     history, people = known.history, known.size.exp()
     trends = history[:, -1:] - history[:, [-1 - lag for lag in COUNTRY_LAGS]]
-    country = _mean_around(torch.cat([trends, history[:, -1:] - base], 1), support, COUNTRY_WIDTH)
+    [country] = _means_around(torch.cat([trends, history[:, -1:] - base], 1), support, COUNTRY_WIDTH)
     levels = [last + country[:, :-1], base + country[:, -1:]]
     if earlier_years.shape[1] > 1:
-        levels.append(last + _mean_around(earlier_years[:, 1:] - earlier_years[:, :1], support, CALENDAR_WIDTH))
-    for width in INCIDENCE_WIDTHS:
-        implied = (people * _mean_around(history[:, -3:].expm1() / people, support, width)).clamp(min=0).log1p()
+        [change] = _means_around(earlier_years[:, 1:] - earlier_years[:, :1], support, CALENDAR_WIDTH)
+        levels.append(last + change)
+    for incidence in _means_around(history[:, -3:].expm1() / people, support, *INCIDENCE_WIDTHS):
+        implied = (people * incidence).clamp(min=0).log1p()
         levels += [implied[:, -1:], last + implied[:, -1:] - implied[:, :-1]]
     return ContextSet(levels, [])
 
@@ -53,7 +52,11 @@ def nearest_readings(values: Tensor, base: Tensor, fallback: Tensor, support: Sc
     return ContextSet([readings.where(found, fallback)], [1 / (1 + distances.mT), anomalies.where(found, 0)[:, :2]])
 
 
-def _mean_around(values: Tensor, support: Support, width: float) -> Tensor:
+def _means_around(values: Tensor, support: Support, *widths: float) -> list[Tensor]:
+    return [total / (weight + 0.05) for total, weight in _sums_around(values, support, widths)]
+
+
+def _sums_around(values: Tensor, support: Support, widths: tuple[float, ...]) -> list[tuple[Tensor, ...]]:
+    """For each width, the weighted sum of the known values, and the sum of their weights."""
     raster = support.to_raster(torch.cat([values.nan_to_num(), values.isfinite().float()], 1))
-    total, weight = support.from_raster(blur(raster, width)).chunk(2, 1)
-    return total / (weight + 0.05)
+    return [support.from_raster(blur(raster, width)).chunk(2, 1) for width in widths]

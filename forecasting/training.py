@@ -15,7 +15,7 @@ from forecasting.graphs import built_aside
 from forecasting.network import Network
 from forecasting.objectives import mixture_surprise
 from forecasting.optimisation import normal_draws, optimise
-from forecasting.supports import Places
+from forecasting.supports import CROP_SIDE, Places
 from forecasting.tasks import Episodes, Tasks
 
 LATENT_DRAWS = 4
@@ -23,6 +23,7 @@ _FIRST_GUESS_TASKS = 192
 _HELD_OUT_TASKS = 128
 _USES = 3  # of each batch, since building one takes about as long as a step
 _POOL = 512  # tasks held at a time
+_MOST_SITES = CROP_SIDE**2  # of tasks with more, those three numbers hold as many fewer
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,8 @@ def train(
 ) -> list[HeldOut]:
     """Leave `network` with the averaged weights that scored best in validation. `advance` is told of steps done."""
     recipe = network.recipe
-    sample = split.training.batches(math.ceil(_FIRST_GUESS_TASKS / recipe.batch), recipe.batch, rng)
-    network.first_guess.fit(sample, [recipe.encode(tasks.target) for tasks in sample])
-    held_out = split.validation.batches(math.ceil(_HELD_OUT_TASKS / recipe.batch), recipe.batch, rng)
+    network.first_guess.fit(_sample(split.training, _FIRST_GUESS_TASKS, rng), recipe.encode)
+    held_out = _sample(split.validation, _HELD_OUT_TASKS, rng)
     draws = LATENT_DRAWS if recipe.latent and not recipe.variational else 1
     batches = partial(batches_of, split, recipe.batch if draws == 1 else recipe.batch // 2, rng)
     optimise(network, batches, partial(_score, held_out), rng, draws=draws, advance=advance, checkpoint=checkpoint)
@@ -60,12 +60,21 @@ def train(
 
 
 def batches_of(split: Split, size: int, rng: np.random.Generator, count: int) -> Iterator[Tasks]:
-    length = _USES * min(_POOL // size, 32)
+    length = _USES * int(np.clip(_affordable(split.training, _POOL) // size, 1, 32))
     for start in range(0, count, length):
         wanted = min(count - start, length)
         fresh = math.ceil(wanted / _USES)
         pool = built_aside(partial(_pool, split, fresh, size, rng), split.training.record.values.device)
         yield from (pool[index] for index in np.concatenate([rng.permutation(fresh) for _ in range(_USES)])[:wanted])
+
+
+def _affordable(episodes: Episodes, tasks: int) -> float:
+    return tasks * min(1, _MOST_SITES / episodes.record.support.crop_sites)
+
+
+def _sample(episodes: Episodes, tasks: int, rng: np.random.Generator) -> list[Tasks]:
+    size = episodes.recipe.batch
+    return episodes.batches(math.ceil(_affordable(episodes, tasks) / size), size, rng)
 
 
 def _pool(split: Split, count: int, size: int, rng: np.random.Generator) -> list[Tasks]:

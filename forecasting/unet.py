@@ -29,10 +29,10 @@ class UNet(nn.Module):
         hidden = hidden + self.up[-1](hidden)
         for level in reversed(range(len(self.narrow))):
             coarse = functional.interpolate(self.narrow[level](hidden), skips[level].shape[2:]).to(hidden.dtype)
-            hidden = coarse + for_each_draw(skips[level], len(coarse) // tasks)
+            hidden = coarse.add_(for_each_draw(skips[level], len(coarse) // tasks))
             if self.latent and level == len(self.narrow) - 1:
                 hidden, latents = self.latent(hidden, noise, None if evidence is None else self._padded(evidence))
-            hidden = hidden + self.up[level](hidden)
+            hidden = self.up[level](hidden).add_(hidden)
         return hidden.movedim(1, -1)[:, :rows, :columns].movedim(-1, 1), latents
 
     def _padded(self, raster: Tensor) -> Tensor:

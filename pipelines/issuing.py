@@ -10,7 +10,8 @@ import torch
 import xarray as xr
 
 from data_schemas.forecasts import Provenance
-from forecasting.adaptation import Adjustment, learnt_by
+from forecasting.adaptation import learnt_by
+from forecasting.adjustment import Adjustment
 from forecasting.devices import Spread, threads_for
 from forecasting.model import Model
 from forecasting.predictive import Predictive

@@ -3,6 +3,14 @@
 from dataclasses import dataclass
 
 from torch import Tensor, nn
+from torch.nn import functional
+
+
+class Activation(nn.Module):
+    """SiLU. Outside training it overwrites its input: on a large grid, new memory costs more than the arithmetic."""
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        return functional.silu(hidden, inplace=not hidden.requires_grad)
 
 
 class Residual(nn.Sequential):
@@ -33,7 +41,7 @@ class Layers:
         return nn.Conv2d(inputs, outputs, self.kernel, padding=(self.kernel[0] // 2, self.kernel[1] // 2))
 
     def stage(self, inputs: int, outputs: int) -> nn.Sequential:
-        return nn.Sequential(self.convolution(inputs, outputs), nn.SiLU(), *self.blocks(outputs))
+        return nn.Sequential(self.convolution(inputs, outputs), Activation(), *self.blocks(outputs))
 
     def blocks(self, width: int) -> list[Residual]:
         return [

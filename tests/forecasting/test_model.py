@@ -6,7 +6,8 @@ import pytest
 import torch
 
 from forecasting import fitting, saving
-from forecasting.adaptation import Adjustment, adjustments
+from forecasting.adaptation import adjustments
+from forecasting.adjustment import Adjustment
 from forecasting.saving import save_model
 from forecasting.series import TooLittleData
 from forecasting.supports import Cells, Scattered

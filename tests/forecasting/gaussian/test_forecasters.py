@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from forecasting.family import build_network
-from forecasting.fitting import fit, fit_recipe
+from forecasting.fitting import fit
 from forecasting.gaussian.kriging import conditioned
 from forecasting.objectives import surprise, training_loss
 from forecasting.recipe import choose_recipe
@@ -28,7 +28,7 @@ def untrained(series, name, origins, leads=(1, 2)):
     tasks = tasks_at(Record.of(series, recipe), recipe, np.array(origins))
     torch.manual_seed(0)
     network = build_network(recipe, tasks.levels.shape[1], tasks.others.shape[1])
-    network.first_guess.fit([tasks], [recipe.encode(tasks.target)])
+    network.first_guess.fit([tasks], recipe.encode)
     return network, tasks
 
 
@@ -38,9 +38,7 @@ def noise(shape):
 
 @pytest.fixture(scope="module", params=MODELS)
 def model(request, data):
-    series = data["counts"].load(0, 130)
-    recipe = replace(recipe_for(series, request.param), seeds=1)
-    return fit_recipe(series, recipe, torch.device("cpu"), lambda done, total: None)
+    return fit(data["counts"].load(0, 130), name=request.param, leads=(1, 2), steps=30, device=torch.device("cpu"))
 
 
 def test_forecasts_beat_the_last_value_and_cover_what_happens(model, data):
