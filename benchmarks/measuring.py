@@ -1,11 +1,12 @@
 """Timing calls and commands."""
 
+import argparse
 import os
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,3 +38,18 @@ def median_seconds(work: Callable[[], object], repeats: int) -> float:
         work()
         seconds.append(time.perf_counter() - start)
     return statistics.median(seconds[1:])
+
+
+def run_measures(description: str | None, measures: Mapping[str, Callable[..., Iterator[str]]], *folders: str) -> None:
+    """A benchmark's command line. Each measure is given the `folders`, the last of which is made if need be."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    for folder in folders:
+        parser.add_argument(folder, type=lambda text: Path(text).resolve())
+    parser.add_argument("measures", nargs="*", metavar="MEASURE", help=", ".join(measures))
+    *paths, chosen = vars(parser.parse_args()).values()
+    if unknown := set(chosen) - set(measures):
+        parser.error(f"no such measure: {', '.join(unknown)}")
+    paths[-1].mkdir(parents=True, exist_ok=True)
+    for name in chosen or measures:
+        for line in measures[name](*paths):
+            print(f"{name}: {line}", flush=True)

@@ -5,7 +5,6 @@ python -m benchmarks.scale WORK [MEASURE...]
 Networks are trained for a fixed number of steps, so that only the size of the input differs.
 """
 
-import argparse
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +15,7 @@ import pandas as pd
 import shapely
 import xarray as xr
 
-from benchmarks.measuring import command_cost
+from benchmarks.measuring import command_cost, run_measures
 from forecasting.simulation import moving_rain
 
 STEPS = 30
@@ -101,11 +100,4 @@ def _table(path: Path, times: pd.DatetimeIndex, place: str, ids: list[str], **co
 MEASURES = {measure.__name__: measure for measure in (grid, archive, districts, gauges)}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("work", type=Path)
-    parser.add_argument("measures", nargs="*", metavar="MEASURE", help=", ".join(MEASURES))
-    options = parser.parse_args()
-    options.work.mkdir(parents=True, exist_ok=True)
-    for name in options.measures or MEASURES:
-        for line in MEASURES[name](options.work.resolve()):
-            print(f"{name}: {line}", flush=True)
+    run_measures(__doc__, MEASURES, "work")

@@ -3,7 +3,6 @@
 python -m benchmarks.speed DATA WORK [MEASURE...]
 """
 
-import argparse
 import shutil
 import tempfile
 import time
@@ -17,7 +16,7 @@ import torch
 
 from benchmarks.cases import CASES, RADAR, RADAR_START
 from benchmarks.devices import simulated
-from benchmarks.measuring import command_cost, median_seconds
+from benchmarks.measuring import command_cost, median_seconds, run_measures
 from benchmarks.peers.launch import peer_members, run_python_peer
 from benchmarks.skill import MEMBERS, PER_HOUR, project_history
 from forecasting.adaptation import adjustments
@@ -167,11 +166,4 @@ def _peer_timing(peer: str, script: str, problem: dict[str, object], work: Path)
 MEASURES = {measure.__name__: measure for measure in (members, autoregressive, step, commands, hhh4, training)}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("work", type=Path)
-    parser.add_argument("measures", nargs="*", metavar="MEASURE", help=", ".join(MEASURES))
-    options = parser.parse_args()
-    for name in options.measures or MEASURES:
-        for line in MEASURES[name](options.data.resolve(), options.work.resolve()):
-            print(f"{name}: {line}", flush=True)
+    run_measures(__doc__, MEASURES, "data", "work")
