@@ -20,7 +20,6 @@ from pipelines.store.files import PARTIAL_SUFFIX, read_json, write_json
 from pipelines.store.forecasts import provenance_of
 from pipelines.store.locks import is_held
 from pipelines.store.models import ModelCard
-from pipelines.store.observations import ObservationStore
 from pipelines.train import models_of
 
 log = logging.getLogger(__name__)
@@ -80,7 +79,7 @@ def _needed(project: Project) -> set[Path]:
         *map(scores_of(project).path, stored),
         *_recent(project, project.store.glob("backtests/*.nc"), _KEPT_BACKTESTS),
         *_model_files(project, cards, pending, {each.model for each in origins}),
-        *_observation_files(project.observations, snapshots),
+        *project.observations.files_in_use({project.observations.latest(), *snapshots}),
     }
 
 
@@ -100,20 +99,6 @@ def _model_files(project: Project, cards: list[ModelCard], pending: list[ModelCa
         *(models.weights(card.id) for card in cards),
         *(path for path in project.store.glob("training/*") if is_held(path.with_suffix(".lock"))),
         *(project.store / "training" / card.id for card in pending),
-    }
-
-
-def _observation_files(store: ObservationStore, named: set[str]) -> set[Path]:
-    snapshots, layouts, segments = {store.latest(), *named}, set[str](), set[str]()
-    for path in store.folder.glob("snapshots/*.json"):
-        manifest = store.manifest(path.stem)
-        snapshots.update(manifest.covariates)
-        layouts.add(manifest.form.layout)
-        segments.update(name for block in manifest.blocks.values() for name in block.segments)
-    return {
-        *(store.folder / "snapshots" / f"{name}.json" for name in snapshots),
-        *(store.folder / "layouts" / name for name in layouts),
-        *(store.folder / "segments" / name for name in segments),
     }
 
 

@@ -216,7 +216,7 @@ def test_retention_keeps_the_latest_and_all_that_a_kept_forecast_names(feed, mon
     np.testing.assert_allclose(stored_history(feed.project).values, feed.rain["pr"][: feed.slices], atol=1e-5)
 
 
-@pytest.mark.parametrize(("period", "kept"), [(None, 10), ("14 days", 12)])
+@pytest.mark.parametrize(("period", "kept"), [(None, 10), ("13 days", 12)])
 def test_retention_keeps_the_newest_backtests_and_every_report(feed, monkeypatch, period, kept):
     feed.set(retention__period=period)
     folder, now = feed.project.store / "backtests", time.time()
