@@ -67,6 +67,8 @@ def _publish(directory: Path, unattended: bool) -> Path | None:
                 await_training(pool)
             history, serving = stored_history(project), models_of(project).serving()
         path = _forecast(directory, history.snapshot, serving.id)
+        if unattended:  # The command line prints it.
+            log.info("The latest forecast is %s", path)
         _verify(directory, history.snapshot)
         if retention_due(project):
             _retain(directory)

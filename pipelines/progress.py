@@ -1,11 +1,24 @@
-"""Progress bars on standard error."""
+"""Progress on standard error."""
 
+import logging
 import sys
 
 from tqdm import tqdm
 
+log = logging.getLogger(__name__)
+
+_LOG_SECONDS = 30
+
 
 def progress_bar(label: str, unit: str, total: int | None = None) -> tqdm:
-    """A moving bar on a terminal; in a log file, a line now and then."""
-    seconds = 0.2 if sys.stderr.isatty() else 30
-    return tqdm(desc=label, unit=unit, total=total, mininterval=seconds, maxinterval=2 * seconds)
+    """A moving bar on a terminal; elsewhere, a line in the log now and then."""
+    if sys.stderr.isatty():
+        return tqdm(desc=label, unit=unit, total=total, mininterval=0.2)
+    line, pace = "{desc}: {unit} {n} of {total}", dict.fromkeys(("delay", "mininterval", "maxinterval"), _LOG_SECONDS)
+    return tqdm(desc=label, unit=unit, total=total, bar_format=line, file=_Log(), **pace)
+
+
+class _Log:
+    def write(self, text: str) -> None:
+        if line := text.strip():
+            log.info("%s", line)

@@ -32,7 +32,7 @@ def verify(history: History) -> None:
             if not known or (age < revisable and known.observations != _hash(digest_at, known.origin, known.times)):
                 store.write(path, _scores(history, path, digest_at))
     if (record := track_record(project)).forecasts:
-        log.info("Over the last %d verified forecasts: %s", record.forecasts, record)
+        log.info("Verified %s", record)
 
 
 def _hash(digest_at: Callable[[int], int], origin: int, times: list[int]) -> str:

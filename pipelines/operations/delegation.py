@@ -26,7 +26,7 @@ def request_training(deployment: Deployment) -> None:
     deployment.require_worker()
     if not deployment.under_way():
         deployment.start()
-    log.info("A training is queued in the pool %s", pool_name(deployment.pool))
+    log.info("A training is queued")
 
 
 def await_training(deployment: Deployment) -> None:

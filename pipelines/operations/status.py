@@ -60,7 +60,7 @@ class Status:
             "Forecast": self.forecast and f"from {self.forecast_origin}: {self.forecast}",
             "Model": model and f"{model['name']} {model['id']}, trained up to {model['cutoff']}",
             "Training": _described(self.last_training) + (f"; due: {self.training_due}" if self.training_due else ""),
-            "Verified": self.recent.forecasts and f"over {self.recent.forecasts} forecasts, {self.recent}",
+            "Verified": self.recent.forecasts and str(self.recent),
         }
         verdict = [f"{kind.upper()}: {problem}" for kind, problem in self.problems.items()] or ["OK"]
         return [*(f"{name + ':':<10}{text or 'none yet'}" for name, text in rows.items()), *verdict]
@@ -100,7 +100,7 @@ def status_of(project: Project) -> Status:
 
 def _staleness(project: Project, status: Status, manifest: Manifest | None) -> str | None:
     if not manifest or not status.forecast:
-        return "No forecast has been published."
+        return f"No forecast has been published. Make one with: fieldcast run {project.directory}"
     settings, age = project.settings, _age(manifest)
     steps = max(*settings.forecast.lead_steps, _FEWEST_STEPS_TO_STALE) + settings.data.provisional
     days = steps * manifest.form.timeline.step.days

@@ -56,7 +56,8 @@ class TrackRecord:
 
     def __str__(self) -> str:
         return (
-            f"skill {self.skill or 'n/a'} on repeating the last observation; the 90% intervals held "
+            f"{self.forecasts} forecast{'s' * (self.forecasts != 1)}: skill {self.skill or 'n/a'}, where 0% is as good "
+            "as repeating the last observation; the 90% intervals held "
             f"{self.coverage or 'n/a'} of the values and {self.total_coverage or 'n/a'} of the active area totals"
         )
 
