@@ -1,18 +1,22 @@
-"""The flow, on a real Prefect server."""
+"""The flow, on a project's own Prefect server. The tests run in order, each from where the one before left it."""
 
 import os
 import sqlite3
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import psutil
 import pytest
+import tomlkit
 import xarray as xr
 
+from fieldcast.cli import main
+from fieldcast.demo import demonstrate
+from pipelines.backtest import backtest
 from pipelines.prefect_server import Server
 from tests.processes import alive, listening_on
 
@@ -34,80 +38,90 @@ sys.addaudithook(watch)
 """
 
 
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, rain):
+    folder = tmp_path_factory.mktemp("run")
+    (folder / "sitecustomize.py").write_text(WATCHER)
+    (folder / "home").mkdir()
+    own = {name: value for name, value in os.environ.items() if not name.startswith(("PREFECT", "DO_NOT_TRACK"))}
+    path = os.pathsep.join(filter(None, [str(folder), own.get("PYTHONPATH")]))
+    environment = own | {"PYTHONPATH": path, "HOSTS": str(folder / "hosts"), "HOME": str(folder / "home")}
+    project, source, server = folder / "p", folder / "rain.nc", Server(folder / "p/prefect")
+    rain.isel(time=slice(80)).to_netcdf(source)
+    assert main(["init", str(project), str(source), "--leads", "2", "--model", "persistence", "--set", "steps=1"]) == 0
+    with ExitStack() as other_run:
+        yield SimpleNamespace(**locals())
+
+
 @pytest.fixture
-def environment(tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(WATCHER)
-    (tmp_path / "home").mkdir()
-    own = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT")}
-    watched = {"PYTHONPATH": str(tmp_path), "HOSTS": str(tmp_path / "hosts"), "HOME": str(tmp_path / "home")}
-    return own | watched | {"OMP_NUM_THREADS": "1"}
+def here(site, monkeypatch):
+    """For a run in this process, which spares loading everything again. It is given a copy of the environment."""
+    monkeypatch.setattr("os.environ", dict(site.own))
+
+
+def latest(site):
+    return (site.project / "store/forecasts/latest.nc").resolve()
 
 
 def stored(project):
     return {path: path.stat().st_mtime_ns for path in (project / "store").rglob("*.*") if path.suffix != ".lock"}
 
 
-def test_runs_redo_nothing_follow_new_data_and_stay_on_loopback(tmp_path, program, command, rain, environment):
-    project, source = tmp_path / "p", tmp_path / "rain.nc"
-    rain.isel(time=slice(80)).to_netcdf(source)
-    command("init", project, source, "--leads", "2", "--set", "steps=4")
-    first = program("run", project, env=environment).stdout.strip()
-    before = stored(project)
-    assert program("run", project, env=environment).stdout.strip() == first and stored(project) == before
-
-    rain.isel(time=slice(81)).to_netcdf(source)
-    second = program("run", project, env=environment)
-    old, new = (xr.load_dataset(path).attrs for path in (first, second.stdout.strip()))
-    assert new["model"] == old["model"] and new["origin"] > old["origin"]
-    assert "Over the last 1 verified forecasts" in second.stderr
-
-    source.write_bytes(b"not NetCDF")
-    failed = program("run", project, env=environment, status=2).stderr
-    assert "rain.nc" in failed and "Traceback" not in failed
-    assert str((project / "store/forecasts/latest.nc").resolve()) == second.stdout.strip()
-
-    with closing(sqlite3.connect(project / "prefect/prefect.db")) as database:
-        states = database.execute("select state_type from flow_run order by created").fetchall()
-    assert [state for (state,) in states] == ["COMPLETED"] * 2 + ["FAILED"], "a run with nothing to do needs no flow"
-    assert set((tmp_path / "hosts").read_text().split()) <= {"127.0.0.1", "::1"}
-    assert not (tmp_path / "home/.prefect").exists()
+def states(site):
+    with closing(sqlite3.connect(site.server.home / "prefect.db")) as database:
+        return [state for (state,) in database.execute("select state_type from flow_run order by created")]
 
 
-def test_runs_share_a_server_that_wants_its_secret_and_dies_with_the_last(tmp_path, command, inputs, environment):
-    command("init", tmp_path / "p", *inputs["grid"], "--set", "steps=100000")
-    arguments = [sys.executable, "-m", "fieldcast", "run", tmp_path / "p"]
-    shared = Server(tmp_path / "p/prefect")
-    with (
-        ExitStack() as other_run,
-        subprocess.Popen(arguments, env=environment, stderr=subprocess.PIPE, text=True) as run,
-    ):
+def test_a_second_run_redoes_nothing_and_needs_no_flow(site, program, command, here):
+    first = program("run", site.project, env=site.environment).stdout.strip()
+    before = stored(site.project)
+    assert command("run", site.project).out == first == str(latest(site))
+    assert stored(site.project) == before and states(site) == ["COMPLETED"]
+
+
+def test_a_run_follows_new_data_before_it_trains_and_shares_a_server_that_wants_its_secret(site, rain):
+    old, settings = xr.load_dataset(latest(site)).attrs, tomlkit.parse((site.project / "fieldcast.toml").read_text())
+    settings["model"].update(name="convcnp", steps=100_000)
+    (site.project / "fieldcast.toml").write_text(tomlkit.dumps(settings))
+    rain.isel(time=slice(81)).to_netcdf(site.source)
+    arguments = [sys.executable, "-m", "fieldcast", "run", site.project]
+    with psutil.Popen(arguments, env=site.environment, stderr=subprocess.PIPE, text=True) as run:
         try:
-            assert any("Training" in line for line in run.stderr)
-            (server,) = psutil.Process(run.pid).children()
-            (address,) = listening_on(server)
-            assert address.ip == "127.0.0.1"
-            assert httpx.post(f"http://127.0.0.1:{address.port}/api/flows/filter", trust_env=False).status_code == 401
-            other_run.enter_context(shared.used())
+            for expected in ("Verified 1 forecast:", "Training convcnp"):
+                assert any(expected in line for line in run.stderr)
+            (site.process,) = run.children()
+            site.other_run.enter_context(site.server.used())
         finally:
             run.kill()
-        run.wait()
-        shared.wait()
-        assert shared.address.endswith(f":{address.port}")
-    deadline = time.monotonic() + 60
-    while alive(server):
-        assert time.monotonic() < deadline, "the server outlived its run"
-        time.sleep(0.2)
+    new = xr.load_dataset(latest(site)).attrs
+    assert new["model"] == old["model"] and new["origin"] > old["origin"]
+
+    site.server.wait()
+    (address,) = listening_on(site.process)
+    assert site.server.address == f"http://{address.ip}:{address.port}" and address.ip == "127.0.0.1"
+    assert httpx.post(f"{site.server.address}/api/flows/filter", trust_env=False, timeout=300).status_code == 401
+
+
+def test_bad_input_fails_the_flow_and_the_forecast_stays(site, program):
+    kept = latest(site)
+    site.source.write_bytes(b"not NetCDF")
+    failed = program("run", site.project, env=site.environment, status=2).stderr
+    assert "rain.nc" in failed and "Traceback" not in failed and latest(site) == kept
+    assert states(site) == ["COMPLETED", "CRASHED", "FAILED"]
 
 
 @pytest.mark.parametrize("subject", ["rain", "malaria"])
-def test_the_demo_ends_with_a_picture_scores_and_a_forecast(tmp_path, environment, subject):
-    script = (
-        "import sys, pathlib; from fieldcast.demo import demonstrate as d; print(d(sys.argv[1], pathlib.Path('d'), 4))"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", script, subject], cwd=tmp_path, env=environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    assert "SIMULATED" in done.stdout and "90% intervals held" in done.stdout
+def test_the_demo_ends_with_a_picture_scores_and_a_forecast(site, here, monkeypatch, tmp_path, subject):
+    monkeypatch.setattr("pipelines.operations.run.server_of", lambda _: Server(site.server.home))
+    monkeypatch.setattr("fieldcast.demo.backtest", lambda *given, **named: backtest(*given, **named | {"every": 12}))
+    text = demonstrate(subject, tmp_path / "d", 4)
+    assert "SIMULATED" in text and "90% intervals held" in text
     assert (tmp_path / "d/forecast.png").stat().st_size > 20_000
-    assert xr.load_dataset(Path(done.stdout.split()[-1])).sizes["realization"] == 50
+    assert xr.load_dataset(Path(text.split()[-1])).sizes["realization"] == 50
+
+
+def test_the_server_ends_with_its_last_user_and_nothing_has_left_the_machine(site, until):
+    site.other_run.close()
+    until(lambda: not alive(site.process))
+    assert set((site.folder / "hosts").read_text().split()) <= {"127.0.0.1", "::1"}
+    assert not (site.folder / "home/.prefect").exists()

@@ -4,7 +4,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -13,14 +12,11 @@ import pandas as pd
 import psutil
 import pytest
 import tomlkit
-import torch
 import xarray as xr
 
 from forecasting.simulation import moving_rain
 from pipelines.initialise import initialise
 from pipelines.project import Project
-
-torch.set_num_threads(1)
 
 
 class Feed:
@@ -88,18 +84,6 @@ def feeds(tmp_path_factory):
     return lambda *arguments, **settings: Feed(tmp_path_factory.mktemp("feed"), *arguments, **settings)
 
 
-@pytest.fixture(scope="session")
-def until():
-    def wait(condition, log=None, seconds=600):
-        deadline = time.monotonic() + seconds
-        while not (found := condition()):
-            assert time.monotonic() < deadline, log.read_text() if log else "it never happened"
-            time.sleep(0.2)
-        return found
-
-    return wait
-
-
 @pytest.fixture(scope="module")
 def webhook():
     class Handler(BaseHTTPRequestHandler):
@@ -123,7 +107,7 @@ def environment(tmp_path_factory):
     own = {name: value for name, value in os.environ.items() if not name.startswith(("PREFECT", "FIELDCAST"))}
     path = os.pathsep.join([str(Path(sys.executable).parent), own["PATH"]])
     local = dict.fromkeys(["NO_PROXY", "no_proxy"], "127.0.0.1")
-    return own | local | {"PATH": path, "OMP_NUM_THREADS": "1", "HOME": str(tmp_path_factory.mktemp("home"))}
+    return own | local | {"PATH": path, "HOME": str(tmp_path_factory.mktemp("home"))}
 
 
 @pytest.fixture(scope="module")

@@ -90,10 +90,10 @@ def test_tiles_members_and_backtest_origins_equal_those_of_one_machine(feeds, da
 
 
 def test_a_cluster_without_workers_or_scheduler_is_not_waited_for(spread_feed, dask_cluster, monkeypatch):
-    monkeypatch.setattr(cluster, "PATIENCE", 8.0)
     dask_cluster.scale(0)
     dask_cluster.sync(dask_cluster._correct_state)
     with spreading(spread_feed.project) as spread, pytest.raises(OSError, match="has had no worker"):
+        monkeypatch.setattr(cluster, "PATIENCE", 0.5)  # Only now, since it also limits the time to connect.
         list(spread(abs, [1]))
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -63,7 +63,8 @@ def stack(postgres_folder, feeds, launch, until, tmp_path_factory):
     login = tuple(secrets["PREFECT_SECRET"].split(":"))
     with httpx.Client(base_url=here("http://prefect:4200/api"), auth=login, trust_env=False, timeout=300) as api:
         until(lambda: answers(api, "/health"), prefect.log)
-        yield SimpleNamespace(feed=feed, api=api, start=start, here=here, secrets=secrets, variables=variables)
+        cpu_worker = start("cpu-worker")  # Its first run waits for a GPU worker while the first test goes on.
+        yield SimpleNamespace(**locals())
 
 
 def start_postgres(folder, variables, port, launch, until):
@@ -88,8 +89,18 @@ def answers(client, path):
 
 
 @needs_postgres
+def test_runs_killed_in_each_stage_are_recovered_from(stack, environment):
+    command = [sys.executable, ROOT / "benchmarks/soak.py", "--kills", "3"]
+    done = subprocess.run(command, env=environment | stack.variables("cpu-worker"), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert '"ingest": 1' in done.stdout and '"publishing": 1' in done.stdout and '"training": 1' in done.stdout
+    crashed = stack.api.post("/flow_runs/count", json={"flow_runs": {"state": {"type": {"any_": ["CRASHED"]}}}})
+    assert crashed.json() >= 2
+
+
+@needs_postgres
 def test_without_a_gpu_worker_the_run_says_so(stack, until):
-    stack.cpu_worker, journal = stack.start("cpu-worker"), Journal(stack.feed.directory, "run")
+    journal = Journal(stack.feed.directory, "run")
     failure = until(lambda: journal.last() and journal.last().failure, stack.cpu_worker.log)
     assert "No worker serves the pool fieldcast-gpu" in failure
     assert stack.api.post("/flows/filter", auth=None).status_code == 401
@@ -127,16 +138,6 @@ def test_a_wrong_secret_is_named_and_not_shown(stack, fieldcast):
     wrong = stack.variables("cpu-worker") | {"PREFECT_API_AUTH_STRING": "me:hunter2"}
     message = fieldcast("run", stack.feed.directory, env=wrong, status=2).stderr
     assert "PREFECT_API_AUTH_STRING" in message and "hunter2" not in message
-
-
-@needs_postgres
-def test_runs_killed_in_each_stage_are_recovered_from(stack, environment):
-    command = [sys.executable, ROOT / "benchmarks/soak.py", "--kills", "3"]
-    done = subprocess.run(command, env=environment | stack.variables("cpu-worker"), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert '"ingest": 1' in done.stdout and '"publishing": 1' in done.stdout and '"training": 1' in done.stdout
-    crashed = stack.api.post("/flow_runs/count", json={"flow_runs": {"state": {"type": {"any_": ["CRASHED"]}}}})
-    assert crashed.json() >= 2
 
 
 def test_only_loopback_is_published_and_dask_is_not():

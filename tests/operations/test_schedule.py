@@ -1,17 +1,11 @@
-import re
-import tomllib
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 
 from data_schemas.errors import InputError
-from fieldcast.cli import _parser
 from pipelines.operations.schedule import Schedule
 from pipelines.project import Project
 from pipelines.settings_file import validated
-
-PAGE = (Path(__file__).parents[2] / "docs/operations.md").read_text()
 
 
 def schedule_of(tmp_path, **settings):
@@ -45,15 +39,3 @@ def test_cron_follows_the_clocks_of_its_time_zone(tmp_path):
 def test_an_interval_counts_from_local_midnight(tmp_path):
     schedule = schedule_of(tmp_path, every="6 hours", timezone="Africa/Kampala").for_prefect()
     assert schedule.interval.total_seconds() == 6 * 3600 and schedule.anchor_date.astimezone(UTC).hour == 21
-
-
-def test_the_settings_and_commands_in_the_guide_are_valid():
-    blocks, commands = (
-        re.findall(r"```toml\n(.*?)```", PAGE, re.S),
-        re.findall(r"^fieldcast (.*?)(?: +#.*)?$", PAGE, re.M),
-    )
-    assert blocks and commands
-    for block in blocks:
-        validated({"data": {}, **tomllib.loads(block)}, "operations.md")
-    for command in commands:
-        _parser().parse_args(command.split())

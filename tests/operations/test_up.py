@@ -1,7 +1,6 @@
 """One `fieldcast up`, through its life. The tests run in order, each from where the one before left it."""
 
 import base64
-import json
 import re
 import resource
 import socket
@@ -30,7 +29,7 @@ def free_port():
 
 @pytest.fixture(scope="module")
 def up(feeds, launch, webhook, until):
-    feed, port = feeds(schedule__every="15 seconds", schedule__timezone="Africa/Kampala"), free_port()
+    feed, port = feeds(schedule__every="10 seconds", schedule__timezone="Africa/Kampala"), free_port()
     process = launch("fieldcast", "up", feed.directory, "--port", port, env={"FIELDCAST_WEBHOOK": webhook.url})
     until(lambda: "Up." in process.log.read_text() or process.poll() is not None)
     assert process.poll() is None, process.log.read_text()
@@ -74,6 +73,7 @@ def test_the_first_model_is_trained_in_the_gpu_pool_and_forecasts_in_the_cpu_poo
     pools = {run["id"]: run["work_pool_name"] for run in up.runs("COMPLETED")}
     trained, issued = (Journal(up.feed.directory, job).last().flow_run for job in ("training", "run"))
     assert (pools[trained], pools[issued]) == ("fieldcast-gpu", "fieldcast-cpu")
+    assert f"rain: The latest forecast is {up.feed.latest()}" in up.process.log.read_text()
     assert up.deployment["schedules"][0]["schedule"]["timezone"] == "Africa/Kampala"
     address = f"http://127.0.0.1:{up.port}/projects/rain/forecasts/latest.nc"
     assert httpx.get(address, trust_env=False, timeout=300).content == up.feed.latest().read_bytes()
@@ -101,13 +101,21 @@ def test_a_second_up_is_refused(up, fieldcast):
     assert "Another `fieldcast up`" in fieldcast("up", up.feed.directory, status=2).stderr
 
 
-def test_a_scheduled_run_picks_up_a_dropped_file(up, until):
+def test_a_scheduled_run_is_skipped_beside_another_and_the_next_picks_up_a_dropped_file(up, until):
+    def let_one_begin():
+        before = len(up.runs("COMPLETED"))
+        up.switch("resume")
+        until(lambda: up.runs("PENDING", "RUNNING") or len(up.runs("COMPLETED")) > before, up.process.log)
+        up.switch("pause")
+
     up.feed.drop()
-    up.switch("resume")
-    until(lambda: up.runs("PENDING", "RUNNING") or up.feed.up_to_date(), up.process.log)
-    up.switch("pause")
+    with Journal(up.feed.directory, "run").recording():
+        let_one_begin()
+        until(lambda: not up.runs("PENDING", "RUNNING"), up.process.log)
+        assert up.runs("COMPLETED")[-1]["state_name"] == "Skipped" and not up.feed.up_to_date()
+    let_one_begin()
     up.settle()
-    assert up.runs("COMPLETED")[-1]["auto_scheduled"]
+    assert up.api.get(f"/flow_runs/{Journal(up.feed.directory, 'run').last().flow_run}").json()["auto_scheduled"]
 
 
 def test_two_runs_at_once_publish_once_on_the_server_of_up(up, launch):
@@ -161,14 +169,14 @@ def test_a_full_disk_fails_the_run_and_the_next_one_recovers(up, webhook, fieldc
     assert not list(up.feed.directory.rglob("*.partial"))
     up.feed.set(forecast__members=16)
     run_here(status=0)
-    report = json.loads(fieldcast("status", up.feed.directory, "--json").stdout)
+    report = status_of(up.feed.project).to_json()
     assert report["ok"] and report["up"] and report["forecast"] == str(up.feed.latest()) != str(kept)
 
 
 def test_a_run_publishes_while_a_training_runs_and_leaves_it_to_the_pool(up, run_here, until):
     up.feed.set(model__name="convcnp", model__steps=1_000_000)
     old = status_of(up.feed.project).model
-    assert "queued in the pool fieldcast-gpu" in run_here(status=0)
+    assert "A training is queued" in run_here(status=0)
     until(lambda: "Training convcnp" in up.process.log.read_text(), up.process.log)
     up.feed.drop()
     run_here(status=0)
