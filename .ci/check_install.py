@@ -56,7 +56,7 @@ def check(folder: Path, requirement: str, constraints: Path, options: argparse.N
     serving = ["fieldcast", "serve", "demo", "--port", "0"]
     with subprocess.Popen(serving, stdout=subprocess.PIPE, text=True, **inside) as service:
         try:
-            look_at(service.stdout.readline().strip())
+            look_at(service.stdout.readline().split()[-1])
         finally:
             service.terminate()
 
