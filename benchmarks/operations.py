@@ -5,7 +5,6 @@ python -m benchmarks.operations DATA WORK [MEASURE...]
 The default model is trained for few steps, which changes nothing that is timed here.
 """
 
-import argparse
 import shutil
 import subprocess
 import sys
@@ -18,7 +17,7 @@ import pandas as pd
 import xarray as xr
 
 from benchmarks.cases import CASES, RADAR
-from benchmarks.measuring import command_cost
+from benchmarks.measuring import command_cost, run_measures
 from pipelines.operations.journal import Journal
 from pipelines.operations.status import status_of
 from pipelines.project import Project
@@ -29,7 +28,7 @@ REPEATS = 3
 
 def radar(data: Path, work: Path) -> Iterator[str]:
     """Each delivery is a file of its own."""
-    rain = xr.load_dataset(data / RADAR)
+    rain, work = xr.load_dataset(data / RADAR), work / "radar"
 
     def deliver(start: int | None, stop: int) -> None:
         rain.isel(time=slice(start, stop)).to_netcdf(work / f"in/{-stop}.nc")
@@ -39,7 +38,7 @@ def radar(data: Path, work: Path) -> Iterator[str]:
 
 def uganda(data: Path, work: Path) -> Iterator[str]:
     """Each delivery is the whole export again, a week longer."""
-    source = data / CASES["uganda"].source
+    source, work = data / CASES["uganda"].source, work / "uganda"
     table = pd.read_csv(source / "cases.csv.gz", dtype=str)
     weeks = sorted(set(table["period"]))
 
@@ -94,11 +93,4 @@ def _up(project: Path) -> Iterator[None]:
 MEASURES = {measure.__name__: measure for measure in (radar, uganda)}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("work", type=Path)
-    parser.add_argument("measures", nargs="*", metavar="MEASURE", help=", ".join(MEASURES))
-    options = parser.parse_args()
-    for name in options.measures or MEASURES:
-        for line in MEASURES[name](options.data.resolve(), options.work.resolve() / name):
-            print(f"{name}: {line}", flush=True)
+    run_measures(__doc__, MEASURES, "data", "work")
