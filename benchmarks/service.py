@@ -1,8 +1,6 @@
-"""How fast the HTTP service answers, and whether it stays right under load while forecasts are published.
+"""Whether the HTTP service stays right under load, while forecasts of simulated data are published and removed.
 
-python -m benchmarks.service WORK [latency|load]
-
-The data is simulated. WORK keeps the 512 × 512 project between runs.
+python -m benchmarks.service
 """
 
 import asyncio
@@ -10,26 +8,20 @@ import hashlib
 import json
 import os
 import random
-import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import aiohttp
 import httpx
 import numpy as np
-import pandas as pd
 import psutil
-import xarray as xr
 
+from benchmarks.interfaces import rain, serving
 from fieldcast.cli import main
 from fieldcast.demo_data import write_malaria
 from fieldcast.service.routing import FORECAST_HEADER
-from forecasting.simulation import moving_rain
 from pipelines.forecast import forecasts_of
 from pipelines.on_demand import current_forecast
 from pipelines.project import Project
@@ -55,74 +47,6 @@ ASKED = {
         "/view/fan?site=7",
     ],
 }
-
-
-@contextmanager
-def serving(*directories: Path) -> Iterator[tuple[str, psutil.Process]]:
-    command = [sys.executable, "-m", "fieldcast", "serve", *map(str, directories), "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield server.stdout.readline().strip(), psutil.Process(server.pid)
-        finally:
-            server.terminate()
-
-
-def rain(slices: int, side: int) -> xr.Dataset:
-    degrees = 0.01 * np.arange(side)
-    return xr.Dataset(
-        {"pr": (("time", "lat", "lon"), moving_rain(slices, (side, side), 1), {"units": "mm"})},
-        {"time": pd.date_range("2030-01-01", periods=slices, freq="10min"), "lat": 50 + degrees, "lon": 10 + degrees},
-    )
-
-
-def latency(work: Path) -> None:
-    if not (work / "large").exists():
-        rain(24, 512).to_netcdf(work / "large.nc")
-        main(["init", str(work / "large"), str(work / "large.nc"), "--leads", "6", "--set", "model.steps=20"])
-    main(["forecast", str(work / "large")])
-    draw = random.Random(0)
-
-    def spot() -> tuple[float, float]:
-        return draw.uniform(10, 14.5), draw.uniform(50, 54.5)
-
-    def box(x: float, y: float) -> str:
-        return f"POLYGON(({x} {y},{x + 0.5} {y},{x + 0.5} {y + 0.5},{x} {y + 0.5},{x} {y}))"
-
-    def label() -> str:
-        return f"2030-01-01T04:{draw.randrange(6)}0"
-
-    requests: dict[str, tuple[int, Callable[[], str]]] = {
-        "point, anywhere": (200, lambda: "/position?coords=POINT({} {})".format(*spot())),
-        "mean map, as NetCDF": (40, lambda: f".nc?parameter-name=precipitation_mean&datetime={label()}"),
-        "viewer: mean map": (40, lambda: f"/view/map?time={draw.randrange(6)}"),
-        "viewer: quantile map": (
-            40,
-            lambda: f"/view/map?layer=quantile&index={draw.randrange(9)}&time={draw.randrange(6)}",
-        ),
-        "viewer: member map": (
-            40,
-            lambda: f"/view/map?layer=member&index={draw.randrange(50)}&time={draw.randrange(6)}",
-        ),
-        "viewer: fan chart": (40, lambda: f"/view/fan?row={draw.randrange(512)}&column={draw.randrange(512)}"),
-        "area of 50 × 50 cells": (10, lambda: f"/area?coords={box(*spot())}"),
-        "100 fresh members of 10 × 10 cells": (
-            5,
-            lambda: f"/samples.nc?members=100&seed={draw.randrange(99)}&bbox=11,51,11.09,51.09",
-        ),
-        "the whole file": (3, lambda: ".nc"),
-    }
-    print("| request | first, ms | median, ms | 95%, ms | server CPU, ms | kB sent |\n|---|---|---|---|---|---|")
-    with serving(work / "large") as (address, server), httpx.Client(timeout=600, trust_env=False) as client:
-        for name, (count, path) in requests.items():
-            times, cpu = [], []
-            for _ in range(1 + count):
-                start = time.perf_counter()
-                answer = client.get(f"{address}projects/large/forecasts/latest{path()}").raise_for_status()
-                times.append(1000 * (time.perf_counter() - start))
-                cpu.append(1000 * sum(server.cpu_times()[:2]))
-            figures = times[0], *np.quantile(times[1:], [0.5, 0.95]), (cpu[-1] - cpu[0]) / count
-            cells = [f"{figure:,.0f}" for figure in (*figures, answer.num_bytes_downloaded / 1000)]
-            print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 class Publisher:
@@ -221,11 +145,6 @@ def load(work: Path, clients: int = 32, seconds: float = 60) -> dict[str, object
 
 
 if __name__ == "__main__":
-    folder, parts = Path(sys.argv[1]).resolve(), sys.argv[2:] or ["latency", "load"]
-    folder.mkdir(parents=True, exist_ok=True)
-    if "latency" in parts:
-        latency(folder)
-    if "load" in parts:
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            for what, figure in load(Path(scratch)).items():
-                print(f"{what}: {figure}")
+    with tempfile.TemporaryDirectory() as scratch:
+        for what, figure in load(Path(scratch).resolve()).items():
+            print(f"{what}: {figure}")

@@ -7,6 +7,7 @@ import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.metadata import version
 
 import fieldcast.commands
 from data_schemas.errors import InputError
@@ -37,8 +38,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "fieldcast", description="Calibrated forecast maps and coherent samples for rain and disease data."
+        "fieldcast",
+        description="Calibrated forecast maps and coherent samples for rain and disease data.",
+        epilog="Start with `fieldcast demo`; or with `fieldcast init DIR FILE`, and then `fieldcast run DIR`.",
     )
+    parser.add_argument("--version", action="version", version=f"fieldcast {version('fieldcast')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for found in pkgutil.iter_modules(fieldcast.commands.__path__):
         module = import_module(f"fieldcast.commands.{found.name}")

@@ -19,12 +19,20 @@ def origin(parser: ArgumentParser) -> None:
     parser.add_argument("--origin", metavar="TIME", help="the last slice the forecast may see (default: the latest)")
 
 
-def members(parser: ArgumentParser, *, required: bool = False) -> None:
-    parser.add_argument("--members", type=between(1, MAX_MEMBERS), metavar="N", required=required, help="how many")
+def members(parser: ArgumentParser, *, default: str | None) -> None:
+    """`default` says how many there are otherwise. Without one, the number must be given."""
+    text = f"how many members to draw, up to {MAX_MEMBERS:,}" + f" (default: {default})" * bool(default)
+    parser.add_argument("--members", type=between(1, MAX_MEMBERS), metavar="N", required=not default, help=text)
 
 
 def seed(parser: ArgumentParser) -> None:
-    parser.add_argument("--seed", type=between(0, 2**31 - 1), metavar="S", help="default: the forecast's own")
+    text = "the seed of the members (default: the forecast's own)"
+    parser.add_argument("--seed", type=between(0, 2**31 - 1), metavar="S", help=text)
+
+
+def form(parser: ArgumentParser, suffixes: dict[str, str]) -> None:
+    text = f"the result's format (default: as --out ends, in {', '.join(suffixes)}; else a table)"
+    parser.add_argument("--format", dest="form", choices=suffixes.values(), help=text)
 
 
 def between(least: int, most: int) -> Callable[[str], int]:
@@ -34,3 +42,13 @@ def between(least: int, most: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def degrees(text: str) -> float:
+    """Also as pasted from a map, with a comma after it, or as typed with a decimal comma."""
+    try:
+        return float(text.rstrip(",;°").replace(",", ".").replace("−", "-"))
+    except ValueError:
+        raise ArgumentTypeError(
+            f'"{text}" is not in decimal degrees, such as 11.97, or -3.5 for west or south'
+        ) from None

@@ -13,6 +13,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PathCollection
 from matplotlib.path import Path as Outline
 
+from data_schemas.forecasts import adds_up
 from data_schemas.observations import space_of, variable_of
 from pipelines.estimates import earth
 from pipelines.estimates.monte_carlo import quantiles_of
@@ -31,7 +32,7 @@ class Painter:
         values = np.concatenate([np.ravel(field) for field in fields])
         low, high = np.nanquantile(values, [0.005, 0.995]) if np.isfinite(values).any() else (0, 1)
         name = variable_of(self.observations)
-        if name not in ("precipitation", "cases"):
+        if not adds_up(name):
             return ScalarMappable(colors.Normalize(low, high), "cividis")
         if low < 0:  # Only a difference can be.
             return ScalarMappable(colors.CenteredNorm(0, max(-low, high)), "BrBG")
@@ -68,8 +69,12 @@ class Painter:
     @cached_property
     def _outlines(self) -> list[Outline]:
         shapes = shapely.transform(self.observations["geometry"].values, lambda xy: np.c_[_together(*xy.T), xy[:, 1]])
-        rings = (shapely.get_rings(shapely.get_parts(shape)) for shape in shapely.orient_polygons(shapes))
-        return [Outline.make_compound_path(*(Outline(ring.coords, closed=True) for ring in own)) for own in rings]
+        parts, site = shapely.get_parts(shapely.orient_polygons(shapes), return_index=True)
+        rings, part = shapely.get_rings(parts, return_index=True)
+        corners, ring = shapely.get_coordinates(rings, return_index=True)
+        codes = np.where(np.diff(ring, prepend=-1), Outline.MOVETO, Outline.LINETO)
+        ends = np.searchsorted(site[part[ring]], np.arange(1, len(shapes)))
+        return list(map(Outline, np.split(corners, ends), np.split(codes, ends)))
 
 
 def _together(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:

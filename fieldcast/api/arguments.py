@@ -13,7 +13,7 @@ import shapely
 
 from data_schemas.errors import InputError
 from data_schemas.limits import MAX_MEMBERS
-from pipelines.estimates.places import Named, Place, Point, Region, chosen, place_of
+from pipelines.estimates.places import Named, Place, Point, Region, place_of
 from pipelines.estimates.region_files import read_regions, regions_of
 
 Time: TypeAlias = str | datetime.date | np.datetime64 | pd.Period | cftime.datetime
@@ -69,8 +69,7 @@ def places_from(
     box: Sequence[float] | None,
     named: list[Ids | None],
     region: Shapes | None,
-    crs: str | None,
-    together: bool,
+    directory: Path,
 ) -> list[Place]:
     places: list[Place] = []
     if point is not None:
@@ -84,19 +83,19 @@ def places_from(
         elif ids is not None:
             places += [Named((one,)) for one in _ids(ids)]
     if region is not None:
-        places += _regions(region, crs)
+        places += _regions(region, directory)
     if not places and any(given is not None for given in (*named, region)):
         raise InputError("The list of places is empty. Name at least one, or leave it out for everywhere.")
-    return chosen(places, together=together)
+    return places
 
 
 def _ids(ids: Any) -> tuple[str, ...]:
     return tuple(str(one) for one in np.atleast_1d(sorted(ids) if isinstance(ids, set | frozenset) else ids))
 
 
-def _regions(region: Any, crs: str | None) -> Sequence[Place]:
+def _regions(region: Any, directory: Path) -> Sequence[Place]:
     if isinstance(region, str | os.PathLike):
-        return read_regions(Path(region).expanduser(), crs)
+        return read_regions(Path(region).expanduser(), directory)
     if isinstance(region, shapely.Geometry):
         return [place_of(region)]
     if hasattr(region, "to_crs"):

@@ -2,13 +2,9 @@
 
 import os
 import shutil
-import tempfile
-import weakref
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -22,13 +18,12 @@ from fieldcast.api.labels import Labels
 from fieldcast.api.samples import lazy_members
 from fieldcast.api.selection import Selection
 from fieldcast.api.wording import in_python_terms
+from pipelines.alerts.outlook import Outlook
 from pipelines.alerts.table import alert_table, period_table
 from pipelines.destinations import open_project
-from pipelines.estimates.distribution import Distribution
-from pipelines.estimates.file import ForecastFile, open_forecast
+from pipelines.estimates.places import chosen, each_of
+from pipelines.estimates.published import Published
 from pipelines.estimates.question import check_figures
-from pipelines.history import History
-from pipelines.project import Project
 from pipelines.store.files import NETCDF_LOCK, replacing
 
 if TYPE_CHECKING:
@@ -44,28 +39,13 @@ class Forecast:
     Results are in the file's dimensions and unit. Of a forecast at stations, `grid=True` gives their map instead.
     """
 
-    def __init__(
-        self,
-        project: Project,
-        file: ForecastFile,
-        distribution: Distribution,
-        seen: Callable[[], xr.Dataset],
-    ) -> None:
-        self._project, self._file, self._distribution, self._seen = project, file, distribution, cache(seen)
-        self._labels = Labels(file)
+    def __init__(self, published: Published) -> None:
+        file = published.file
+        self._published, self._file, self._labels = published, file, Labels(file)
         self.path: Path = file.path
         self.variable: str = file.variable
         self.origin: str = file.provenance.origin
         self.leads: tuple[int, ...] = file.leads
-
-    @classmethod
-    def published(cls, project: Project, path: Path) -> Self:
-        file = open_forecast(path)
-
-        def seen() -> xr.Dataset:
-            return History.open(project, file.provenance.snapshot, file.provenance.origin).observations
-
-        return cls(project, file, Distribution.of(file, lambda: project), seen)
 
     def __repr__(self) -> str:
         space = ", ".join(f"{dim}: {size}" for dim, size in self._file.outlets[self.variable].items())
@@ -78,7 +58,7 @@ class Forecast:
     @property
     def observations(self) -> xr.Dataset:
         """All that it saw, lazily: the variable and its covariates up to the origin."""
-        return self._seen().copy(deep=True)
+        return self._published.observations.copy(deep=True)
 
     def mean(self, *, grid: bool = False) -> xr.DataArray:
         """(time, *space)"""
@@ -114,10 +94,10 @@ class Forecast:
 
         Member k of a seed is the same however many are drawn. Without a seed, the first are those in the file.
         """
-        n, seed = checked_members(n, self._file.provenance.seed if seed is None else seed)
+        n, seed = checked_members(n, self._file.seed(seed))
         outlet = self._outlet(grid)
         members = lazy_members(
-            self._distribution.at(self._sites(grid)), (*self._file.outlets[outlet].values(),), n, seed
+            self._published.predictive_at(self._sites(grid)), (*self._file.outlets[outlet].values(),), n, seed
         )
         return self._labels.field(forecasts.MEMBERS, members, outlet, realization=np.arange(n))
 
@@ -129,22 +109,24 @@ class Forecast:
         district: Ids | None = None,
         station: Ids | None = None,
         region: Shapes | None = None,
+        each: bool = False,
         together: bool = False,
     ) -> Selection:
         """Places to ask about; by default, everywhere.
 
         `point` is (longitude, latitude) and `box` (west, south, east, north). A `district` or `station` is an id or a
         name, a list of them, or named groups of them. `region` is a file, a GeoDataFrame or a shapely geometry.
-        Each gets its own answer, unless they are taken `together`.
+        `each` is every district or station. Every place gets its own answer, unless they are taken `together`.
         """
-        places = places_from(point, box, [district, station], region, self._project.settings.data.crs, together)
-        return Selection(self._labels, places, self._distribution, self._seen)
+        places = places_from(point, box, [district, station], region, self._published.directory)
+        places += each_of(self._file.sites) if each else []
+        return Selection(self._labels, chosen(places, together=together), self._published)
 
     def alerts(self, *, periods: bool = False) -> pd.DataFrame:
         """Each district's chance of passing its epidemic threshold, or with `periods` that in each period."""
-        if self.variable != "cases":
+        if not (outlook := Outlook.of(self._published)):
             raise InputError(f"Alerts are for counts of cases, not {self.variable}. Use exceedance(threshold).")
-        return (period_table if periods else alert_table)(self._project, self.path, self._seen())
+        return (period_table if periods else alert_table)(outlook)
 
     def scenario(self, **changes: "Change") -> "Forecast":
         """The forecast that the same model makes once these variables of `observations` are changed.
@@ -154,11 +136,7 @@ class Forecast:
         """
         from pipelines.estimates.scenarios import issue_scenario
 
-        with ExitStack() as cleanup:
-            path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="fieldcast-")), "scenario.nc")
-            observations, predictive = issue_scenario(path, self._project, self._file, self._seen(), changes)
-            weakref.finalize(file := ForecastFile(path), cleanup.pop_all().close)
-        return Forecast(self._project, file, Distribution.known(predictive), lambda: observations)
+        return Forecast(issue_scenario(self._published, changes))
 
     def plot(self, maps: xr.DataArray | None = None, *, grid: bool = False) -> "Figure":
         """Draw the mean, or any result that still has the dimensions of space, with a panel for each lead."""
@@ -177,8 +155,8 @@ class Forecast:
 
     def to_netcdf(self, path: str | os.PathLike[str]) -> None:
         target = Path(path).expanduser()
-        with in_python_terms(self._project.directory):
-            open_project(self._project.directory, target)
+        with in_python_terms(self._published.directory):
+            open_project(self._published.directory, target)
         with replacing(target) as partial:
             shutil.copyfile(self.path, partial)
 
@@ -206,5 +184,5 @@ class Forecast:
             parts = [slice(index, index + 1) for index in map(stored.index, wanted)]
             values = np.concatenate([self._file.read(product, sites, **{dim: part}) for part in parts], 1)
         else:
-            values = computed(self._distribution.whole)[..., sites].swapaxes(0, 1)
+            values = computed(self._published.predictive)[..., sites].swapaxes(0, 1)
         return self._labels.field(product, values, self._outlet(grid), **{dim: wanted})

@@ -1,7 +1,6 @@
 """Maps and fan charts, as pyplot figures."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 import xarray as xr
@@ -13,8 +12,9 @@ from matplotlib.ticker import MaxNLocator
 
 from data_schemas.calendars import spell, to_seconds
 from data_schemas.errors import InputError
-from pipelines.estimates.estimate import Estimate
+from pipelines.estimates.estimate import answer
 from pipelines.estimates.file import ForecastFile
+from pipelines.estimates.members import Members
 from pipelines.estimates.setting import Setting
 from pipelines.estimates.sites import Districts
 from pipelines.pictures import Painter, bands
@@ -54,7 +54,7 @@ def plot_maps(maps: xr.DataArray, file: ForecastFile) -> Figure:
 
 def _painter(panel: xr.DataArray, file: ForecastFile) -> Painter:
     sites = file.sites
-    if isinstance(sites, Districts) and "node_count" in file.layout:
+    if isinstance(sites, Districts) and sites.bounded:
         numbers = [sites.names.number(name) for name in panel["district"].values]
         panel = panel.assign_coords(geometry=("district", sites.shapes[numbers]))
     field = panel.drop_vars(["time"], errors="ignore").expand_dims("time")
@@ -69,16 +69,16 @@ def _caption(panel: xr.DataArray, file: ForecastFile) -> str:
     return f"{caption}\n{spell(int(to_seconds(panel['time'].values.reshape(1))[0]), file.calendar)}"
 
 
-def plot_fans(
-    setting: Setting, answer: Callable[[], Estimate], observations: xr.Dataset, history: int | None
-) -> Figure:
-    count, statistic = len(setting.areas), setting.statistic
+def plot_fans(setting: Setting, members: Members, observations: xr.Dataset, history: int | None) -> Figure:
+    count, statistic, file = len(setting.areas), setting.statistic, setting.statistic.file
     if count > _MOST_FANS:
         raise InputError(f"{count} places are too many to chart. Select up to {_MOST_FANS}, or take them together.")
-    estimate, leads = answer(), np.array(statistic.singles)
+    estimate, leads = answer(setting, members), np.array(statistic.singles)
     values = observations[estimate.variable]
     past = values[max(0, len(values) - (max(24, 6 * leads[-1]) if history is None else history)) :]
     observed = past.values.reshape(len(past), values[0].size)
+    labels = zip([*range(1 - len(past), 1), *file.leads], [*to_seconds(past["time"].values), *file.labels], strict=True)
+    dates = {step: spell(int(label), file.calendar) for step, label in labels}
     columns = min(count, 3)
     rows = math.ceil(count / columns)
     figure = plt.figure(figsize=(max(7, 4.2 * columns), 0.8 + 2.8 * rows), layout="constrained")
@@ -92,9 +92,10 @@ def plot_fans(
         bands(axes, leads, estimate.summary.quantiles[index, : len(leads)].T)
         part = f" ({area.covered:.0%} covered)" * (area.covered < 1)
         axes.set_title(estimate.names[index] + part, fontsize=10, parse_math=False)
-        axes.set(xlabel="steps after the origin", ylabel=estimate.units)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        if statistic.adds_up:
+        axes.set_ylabel(estimate.units)
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+        axes.xaxis.set_major_formatter(lambda step, _: dates.get(step, "").replace("T", "\n"))
+        if file.adds_up:
             axes.set_ylim(bottom=0)
     figure.axes[0].legend(fontsize=8, frameon=False)
     figure.suptitle(estimate.title, parse_math=False)

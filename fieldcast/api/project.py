@@ -12,9 +12,12 @@ from fieldcast.api.arguments import Time, time_text
 from fieldcast.api.forecast import Forecast
 from fieldcast.api.inputs import Data, saved
 from fieldcast.api.wording import INPUTS, in_python_terms, reworded
+from pipelines.estimates.file import open_forecast
+from pipelines.estimates.published import Published, find_published
 from pipelines.forecast import forecasts_of
 from pipelines.ingest import ingest
-from pipelines.on_demand import current_forecast, newest_history, published_forecast
+from pipelines.input_names import rebase_inputs
+from pipelines.on_demand import current_forecast, newest_history
 from pipelines.store.files import PARTIAL_SUFFIX
 from pipelines.store.forecasts import provenance_of
 
@@ -58,15 +61,14 @@ class Project:
 
         An origin before the end of the model's training data gets a model of its own, which takes as long to train.
         """
-        project = self.stages
         with in_python_terms(self.directory):
-            return Forecast.published(project, current_forecast(project, time_text(origin)))
+            path = current_forecast(self.stages, time_text(origin))
+        return Forecast(Published(self.directory, open_forecast(path)))
 
     def published(self, origin: Time | None = None) -> Forecast:
         """The forecast as it was issued, last of all or for `origin`. Nothing is run, unless there is none."""
-        project = self.stages
         with in_python_terms(self.directory):
-            return Forecast.published(project, published_forecast(project, time_text(origin)))
+            return Forecast(find_published(self.directory, time_text(origin)))
 
     def add(self, data: Data) -> None:
         """Take in later observations, in the form and unit of those given to `fit`. If that fails, nothing changes."""
@@ -93,4 +95,5 @@ class Project:
         with self.stages.writing():
             passing = shutil.ignore_patterns("*.lock", f"*{PARTIAL_SUFFIX}", "prefect")
             shutil.copytree(self.directory, target, symlinks=True, ignore=passing, dirs_exist_ok=True)
+        rebase_inputs(target, self.directory)
         return Project(target)

@@ -1,6 +1,6 @@
 """Estimates for places, with their Monte Carlo error."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import numpy as np
@@ -13,13 +13,12 @@ from fieldcast.api.arguments import Numbers, checked_members, listed, optional_l
 from fieldcast.api.labels import Labels
 from fieldcast.api.samples import lazy_members
 from pipelines.estimates import datasets, formats
-from pipelines.estimates.distribution import Distribution
 from pipelines.estimates.estimate import Estimate, answer
 from pipelines.estimates.members import Members
 from pipelines.estimates.places import Place, areas_of
+from pipelines.estimates.published import Published
 from pipelines.estimates.question import Question
 from pipelines.estimates.setting import Setting
-from pipelines.estimates.statistics import sites_in
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,14 +46,8 @@ class Asked(Measure, total=False):
 class Selection:
     """Some places of a forecast. Results have the dimensions `place` and `period`: each lead, and then their span."""
 
-    def __init__(
-        self,
-        labels: Labels,
-        places: list[Place],
-        distribution: Distribution,
-        seen: Callable[[], xr.Dataset],
-    ) -> None:
-        self._labels, self._file, self._distribution, self._seen = labels, labels.file, distribution, seen
+    def __init__(self, labels: Labels, places: list[Place], published: Published) -> None:
+        self._labels, self._file, self._published = labels, published.file, published
         self.places, self._areas = areas_of(places, self._file.sites)
 
     def __repr__(self) -> str:
@@ -65,21 +58,28 @@ class Selection:
         """`mean`, `quantiles` and `exceedance`, each with its `_error`, and the share `covered` of each place."""
         return datasets.as_dataset(self._answer(asked))
 
-    def table(self, **asked: Unpack[Asked]) -> pd.DataFrame:
-        """The same, with a row for each place and period and the columns of `fieldcast query --format csv`."""
-        header, rows = formats.as_columns(self._answer(asked))
-        table = pd.DataFrame(rows, columns=header)
-        return table.astype({name: float for name in table if table[name].dtype == object})
+    def table(self, *, full: bool = False, **asked: Unpack[Asked]) -> pd.DataFrame:
+        """The figures and `covered`, by place and period; if `full`, the table of `fieldcast query --format csv`."""
+        estimate = self._answer(asked)
+        table = formats.as_frame(estimate)
+        table.attrs = estimate.described
+        if full:
+            return table
+        index = pd.MultiIndex.from_product([estimate.places, [*map(str, estimate.periods)]], names=["place", "period"])
+        return table[[*estimate.figure_names, "covered"]].set_axis(index)
 
     def sample(self, n: int, seed: int | None = None) -> xr.DataArray:
         """(time, realization, site): the members of `Forecast.sample(n, seed)`, lazily, at one place's sites alone.
 
-        The coordinate `share` is how much of each site is within the place, and `km2` the area of that part.
+        The coordinate `share` is how much of each site is within the place, and `km2` the area of that part. Sites
+        without a forecast are left out, so that none is NaN.
         """
         if len(self._areas) > 1:
             raise InputError(f"{len(self._areas)} places are selected. Select one, or take them together.")
-        (area,), (n, seed) = self._areas, self._checked(n, seed)
-        members = lazy_members(self._distribution.at(area.sites), area.sites.shape, n, seed)
+        (area,), (n, seed) = self._setting({}, Measure).areas, self._checked(n, seed)
+        if not area.sites.size:
+            raise InputError(f"{self.places[0]} has no forecast, since nothing was ever observed there.")
+        members = lazy_members(self._published.predictive_at(area.sites), area.sites.shape, n, seed)
         extent = {"share": ("site", area.shares)} | ({"km2": ("site", area.sizes)} if area.in_km2 else {})
         return self._labels.at_sites(forecasts.MEMBERS, members, area.sites, realization=np.arange(n), **extent)
 
@@ -98,7 +98,7 @@ class Selection:
         from pipelines.pictures import FAN_LEVELS
 
         setting = self._setting(measure, Measure, quantiles=FAN_LEVELS)
-        return plot_fans(setting, lambda: answer(setting, self._members(setting, None, None)), self._seen(), history)
+        return plot_fans(setting, self._members(setting, None, None), self._published.observations, history)
 
     def _answer(self, asked: Asked) -> Estimate:
         setting = self._setting(asked, Asked)
@@ -118,9 +118,9 @@ class Selection:
     def _members(self, setting: Setting, count: int | None, seed: int | None) -> Members:
         file = self._file
         if count is None:
-            values = max(1, len(sites_in(setting.areas))) * len(file.leads)
+            values = max(1, len(setting.sites)) * len(file.leads)
             count = max(file.members, min(_USUAL_MEMBERS, _USUAL_VALUES // values))
-        return setting.members(self._distribution, *self._checked(count, seed))
+        return self._published.members(setting.sites, *self._checked(count, seed))
 
     def _checked(self, count: int, seed: int | None) -> tuple[int, int]:
-        return checked_members(count, self._file.provenance.seed if seed is None else seed)
+        return checked_members(count, self._file.seed(seed))

@@ -9,7 +9,13 @@ from fieldcast import options
 def declare(parser: ArgumentParser) -> None:
     options.directory(parser)
     parser.add_argument("--from", dest="start", required=True, metavar="TIME", help="the last slice to train on")
-    parser.add_argument("--every", type=options.between(1, 10**9), default=1, metavar="N", help="slices apart")
+    parser.add_argument(
+        "--every",
+        type=options.between(1, 10**9),
+        default=1,
+        metavar="N",
+        help="forecast from every Nth slice (default: 1)",
+    )
     parser.add_argument(
         "--model",
         dest="models",
@@ -19,7 +25,7 @@ def declare(parser: ArgumentParser) -> None:
         metavar="NAME",
         help="models to compare (default: the project's)",
     )
-    options.members(parser)
+    options.members(parser, default="the setting forecast.members")
     options.out(parser)
 
 

@@ -5,7 +5,9 @@ from pathlib import Path
 
 
 def declare(parser: ArgumentParser) -> None:
-    parser.add_argument("subject", nargs="?", choices=["rain", "malaria"], default="rain")
+    parser.add_argument(
+        "subject", nargs="?", choices=["rain", "malaria"], default="rain", help="what to simulate (default: rain)"
+    )
     parser.add_argument("--out", type=Path, metavar="DIR", help="a new folder (default: one in fieldcast-demo)")
 
 

@@ -8,7 +8,7 @@ from fieldcast import options
 
 def declare(parser: ArgumentParser) -> None:
     options.directory(parser)
-    options.members(parser, required=True)
+    options.members(parser, default=None)
     options.seed(parser)
     options.origin(parser)
     options.out(parser, required=True)

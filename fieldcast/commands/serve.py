@@ -10,10 +10,17 @@ from fieldcast import options
 def declare(parser: ArgumentParser) -> None:
     parser.add_argument("directories", type=Path, nargs="+", metavar="DIR", help="the projects' folders")
     parser.add_argument(
-        "--port", type=options.between(0, 65535), default=8000, metavar="N", help="default: 8000; 0 takes a free one"
+        "--port",
+        type=options.between(0, 65535),
+        default=8000,
+        metavar="N",
+        help="the port; 0 takes a free one (default: 8000)",
     )
     parser.add_argument(
-        "--host", default="127.0.0.1", metavar="H", help="default: this machine only; others need FIELDCAST_TOKEN"
+        "--host",
+        default="127.0.0.1",
+        metavar="H",
+        help="the address to listen on; one that lets other machines in needs FIELDCAST_TOKEN (default: 127.0.0.1)",
     )
 
 

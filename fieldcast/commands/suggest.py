@@ -2,32 +2,32 @@
 
 import math
 from argparse import ArgumentParser, ArgumentTypeError
+from functools import partial
 from pathlib import Path
 
 from data_schemas.errors import InputError
 from fieldcast import options
-from fieldcast.commands.query import degrees
 
 MOST_SUGGESTIONS = 200
 
 
 def declare(parser: ArgumentParser) -> None:
     options.directory(parser)
-    parser.add_argument("--goal", choices=["hotspot", "gauges"], default="hotspot", help="default: hotspot")
-    parser.add_argument("--count", type=options.between(1, MOST_SUGGESTIONS), default=5, metavar="K", help="default: 5")
-    parser.add_argument("--lead", type=options.between(0, 10**4), metavar="N", help="default: the first; gauges: all")
-    parser.add_argument(
-        "--measured",
-        type=_measurement,
-        action="extend",
-        nargs="+",
-        default=[],
-        metavar="PLACE=VALUE",
-        help="what surveys have found so far",
-    )
-    parser.add_argument("--per-person", action="store_true", help="rank districts by cases per 100,000 people")
+    add, counts, leads = parser.add_argument, options.between(1, MOST_SUGGESTIONS), options.between(0, 10**4)
+    add("--goal", choices=["hotspot", "gauges"], default="hotspot", help="what to look for (default: hotspot)")
+    add("--count", type=counts, default=5, metavar="K", help=f"how many places, up to {MOST_SUGGESTIONS} (default: 5)")
+    add("--lead", type=leads, metavar="N", help="the lead to judge by (default: the first; for gauges, all)")
+    found = partial(add, action="extend", nargs="+", default=[])
+    found("--measured", type=_measurement, metavar="PLACE=VALUE", help="what surveys have found so far")
+    add("--per-person", action="store_true", help="rank districts by cases per 100,000 people")
     area = parser.add_mutually_exclusive_group()
-    area.add_argument("--box", type=degrees, nargs=4, metavar=("W", "S", "E", "N"), help="look only here")
+    area.add_argument(
+        "--box",
+        type=options.degrees,
+        nargs=4,
+        metavar=("W", "S", "E", "N"),
+        help="look only within this box, in degrees",
+    )
     area.add_argument("--region", type=Path, metavar="FILE", help="look only within these shapes")
     options.origin(parser)
     options.seed(parser)
@@ -53,25 +53,21 @@ def main(
         raise InputError(f"--out {out}: suggestions are written as CSV. End the name with .csv.")
     from pipelines.decisions import report
     from pipelines.decisions.suggestions import Adviser
-    from pipelines.destinations import open_project
-    from pipelines.estimates.file import open_forecast
+    from pipelines.destinations import deliver, open_project
     from pipelines.estimates.places import Region
+    from pipelines.estimates.published import find_published
     from pipelines.estimates.region_files import read_regions
-    from pipelines.on_demand import published_forecast
 
-    project = open_project(directory, out)
-    if out and region and out.resolve() == region.resolve():
-        raise InputError(f"--out {out} is the region's file. Choose another name.")
-    places = read_regions(region, project.settings.data.crs) if region else [Region.box(*box)] if box else []
-    file = open_forecast(published_forecast(project, origin))
-    adviser = Adviser.of(project, file, places=places, seed=seed)
+    open_project(directory, out, [region] if region else [])
+    places = read_regions(region, directory) if region else [Region.box(*box)] if box else []
+    adviser = Adviser.of(find_published(directory, origin), places=places, seed=seed)
     if goal == "gauges":
-        table, title = adviser.gauges(count, lead=lead), report.gauges_title(file)
+        table, title = adviser.gauges(count, lead=lead), report.gauges_title(adviser.file)
     else:
         table = adviser.hotspots(count, lead=lead, measured=measured, per_person=per_person)
-        title = report.hotspot_title(file, lead, len(measured), per_person)
+        title = report.hotspot_title(adviser.file, lead, len(measured), per_person)
     if out:
-        report.write(table, out)
+        deliver(report.as_csv(table), out)
     return f"{title}\n\n{report.as_text(table)}"
 
 

@@ -23,6 +23,7 @@ _IMPORTED_LATE = (
     "dask.distributed",
     "exactextract",
     "pint",
+    "pyarrow.csv",
     "pyproj",
     "scipy.spatial",
     "pipelines.covariates.cells",

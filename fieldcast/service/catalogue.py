@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated
@@ -11,11 +10,12 @@ import fastapi
 from fastapi import Depends, HTTPException, Request
 
 from data_schemas.errors import InputError
-from pipelines.estimates.distribution import Distribution
-from pipelines.estimates.file import ForecastFile, open_forecast
+from pipelines.estimates.file import open_forecast
+from pipelines.estimates.published import Published
 from pipelines.forecast import forecasts_of
 from pipelines.history import History
 from pipelines.project import Project
+from pipelines.project_file import check_format
 
 _ID = re.compile(r"(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)_([0-9a-f]{16})", re.ASCII)
 _ORIGIN = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d(:\d\d)?)?", re.ASCII)
@@ -35,23 +35,6 @@ def open_projects(directories: list[Path]) -> dict[str, Project]:
     return projects
 
 
-@dataclass(frozen=True)
-class Issued:
-    """A forecast, found once for each request: whatever is published meanwhile, the whole answer comes from it."""
-
-    project: Project
-    file: ForecastFile
-
-    @property
-    def id(self) -> str:
-        return self.file.path.stem
-
-    @property
-    def distribution(self) -> Distribution:
-        """Torch is loaded, and the model run, only once members are drawn from it."""
-        return _distribution(self.project.directory, self.file)
-
-
 def origin_of(path: Path) -> str:
     """As the file's own attribute spells it, without opening the file."""
     return _ID.sub(r"\1-\2-\3T\4:\5:\6", path.stem).removesuffix("T00:00:00").removesuffix(":00")
@@ -62,7 +45,9 @@ async def _project(
 ) -> Project:
     if project not in request.app.state.projects:
         raise HTTPException(404, f'No project "{project[:80]}" is served. /projects lists those that are.')
-    return request.app.state.projects[project]
+    served = request.app.state.projects[project]
+    check_format(served.directory)  # It may have been upgraded since the service started.
+    return served
 
 
 Served = Annotated[Project, Depends(_project)]
@@ -72,17 +57,18 @@ def _issued(
     request: Request,
     project: Served,
     forecast: Annotated[str, fastapi.Path(description="latest, an origin, or a forecast's id.", examples=["latest"])],
-) -> Issued:
+) -> Published:
+    """Found once for each request: whatever is published meanwhile, the whole answer comes from it."""
     path = _path(project, forecast)
     if path is None or path.resolve().parent != forecasts_of(project).folder.resolve():
         missing = "yet" if forecast == "latest" else f'"{forecast[:80]}", or no longer keeps it'
         raise HTTPException(404, f"The project has no forecast {missing}. Its /forecasts lists those it has.")
-    issued = Issued(project, open_forecast(path))
-    request.state.forecast = issued.id
-    return issued
+    file = open_forecast(path)
+    request.state.forecast = file.id
+    return Published(project.directory, file)
 
 
-Forecast = Annotated[Issued, Depends(_issued)]
+Forecast = Annotated[Published, Depends(_issued)]
 
 
 def _path(project: Project, name: str) -> Path | None:
@@ -101,5 +87,6 @@ def _path(project: Project, name: str) -> Path | None:
 
 
 @lru_cache(maxsize=2)
-def _distribution(directory: Path, file: ForecastFile) -> Distribution:
-    return Distribution.of(file, lambda: Project.open(directory))
+def remembered(forecast: Published) -> Published:
+    """The same forecast as an earlier request left it, so that its model is run once for all their members."""
+    return forecast

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -13,21 +12,14 @@ import numpy as np
 import shapely
 
 from pipelines.estimates import earth
-from pipelines.estimates.distribution import Distribution
 from pipelines.estimates.file import ForecastFile
 from pipelines.estimates.layout import Layout
-from pipelines.estimates.members import Members
 from pipelines.estimates.places import Region, areas_of
-from pipelines.estimates.sites import Cells, Districts, Stations
+from pipelines.estimates.published import Published
+from pipelines.estimates.sites import Stations
 from pipelines.store.files import NETCDF_LOCK
 
 Positions = dict[str, np.ndarray]  # what is kept of each dimension that is cut, in ascending order
-
-
-def cells_of(file: ForecastFile) -> Cells | None:
-    """The forecast's grid, or the map of its stations."""
-    sites = file.sites
-    return None if isinstance(sites, Districts) else sites.map if isinstance(sites, Stations) else sites
 
 
 def dimensions_of(file: ForecastFile) -> dict[str, tuple[str, ...]]:
@@ -39,7 +31,7 @@ def dimensions_of(file: ForecastFile) -> dict[str, tuple[str, ...]]:
 
 def within(file: ForecastFile, box: Region) -> Positions:
     """The rows and columns that reach into the box, the districts that overlap it, and the stations in it."""
-    cells = cells_of(file)
+    cells = file.sites.map
     window = cells.grid.window(box.shape) if cells else ()
     if not cells or not all(window):
         (area,) = areas_of([box], file.sites)[1]  # It refuses a box that is off the forecast.
@@ -80,14 +72,14 @@ class Cut:
                 if name in target.variables:
                     self._copy(name, target[name])
 
-    def write_members(self, path: Path, distribution: Distribution, seed: int) -> None:
+    def write_members(self, path: Path, forecast: Published, seed: int) -> None:
         """With the members of that seed in place of the stored ones."""
         with self._writing(path) as target:
             for name in [name for name in self.variables if name in target.variables]:
                 space, start = self.file.outlets[name], 0
                 own = self.file.sites_of(name).reshape(*space.values())[np.ix_(*map(self.positions, space))]
                 count, sites = len(self.positions("realization")), own.ravel()
-                for group in Members.of(self.file, count, seed, partial(distribution.at, sites), sites).at(sites):
+                for group in forecast.members(sites, count, seed).at(sites):
                     for row, time in enumerate(self.positions("time")):
                         with NETCDF_LOCK:
                             target[name][row, start : start + len(group)] = group[:, time].reshape(-1, *own.shape)

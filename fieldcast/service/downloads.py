@@ -15,7 +15,7 @@ from pydantic import Field
 
 from data_schemas.errors import InputError
 from fieldcast.service import limits
-from fieldcast.service.catalogue import Forecast
+from fieldcast.service.catalogue import Forecast, remembered
 from fieldcast.service.cuts import Cut, Positions, dimensions_of, within
 from fieldcast.service.parameters import Draw, Numbers, Selection
 from fieldcast.service.routing import Large, router
@@ -46,9 +46,10 @@ class SampledPart(Part, Draw):
 @routes.head(".nc", include_in_schema=False)
 def download(request: Request, forecast: Forecast, part: Annotated[Part, Query()]) -> Response:
     """The stored file, byte for byte; or a part of it, by box, time and variable."""
-    file, name = forecast.file, f"{request.path_params['project']}_{forecast.id}"
+    file = forecast.file
+    name = f"{request.path_params['project']}_{file.id}"
     if not (part.bbox or part.parameter_name or part.datetime is not None):
-        tag = {"ETag": f'"{forecast.id}"'}
+        tag = {"ETag": f'"{file.id}"'}
         if tag["ETag"] in request.headers.get("if-none-match", ""):
             return Response(status_code=304, headers=tag)
         return _sent(request, file.path.open("rb"), name, tag)
@@ -69,14 +70,14 @@ def download(request: Request, forecast: Forecast, part: Annotated[Part, Query()
 def samples(request: Request, forecast: Forecast, part: Annotated[SampledPart, Query()]) -> Response:
     """Members of the forecast: the same ones that fieldcast sample draws with that seed."""
     file, count = forecast.file, part.count(forecast.file)
-    seed = file.provenance.seed if part.seed is None else part.seed
+    seed = file.seed(part.seed)
     kept = part.kept(file) | {"realization": np.arange(count)}
     title = f"Fieldcast samples of {file.variable} from {file.provenance.origin}"
     cut = Cut(file, part.variables(list(file.outlets)), kept, {"seed": np.int32(seed), "title": title})
     drawn = cut.size // len(kept["time"]) * len(file.leads)
     limits.check("values", drawn, "Ask for fewer members or a smaller bbox, or use fieldcast sample.")
-    name = f"{request.path_params['project']}_{forecast.id}_seed_{seed}"
-    write = partial(cut.write_members, distribution=forecast.distribution, seed=seed)
+    name = f"{request.path_params['project']}_{file.id}_seed_{seed}"
+    write = partial(cut.write_members, forecast=remembered(forecast), seed=seed)
     return Large(lambda: _sent(request, _written(write), name))
 
 

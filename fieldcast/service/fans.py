@@ -13,18 +13,18 @@ from data_schemas.calendars import to_seconds
 from data_schemas.errors import InputError
 from fieldcast.service import wording
 from fieldcast.service.alerts import alerts_of
-from fieldcast.service.catalogue import Issued
-from fieldcast.service.cuts import cells_of
-from fieldcast.service.layers import interval, plain
+from fieldcast.service.layers import interval
 from fieldcast.service.plane import directions
 from pipelines.estimates.file import ForecastFile
+from pipelines.estimates.published import Published
 from pipelines.estimates.sites import Cells
+from pipelines.estimates.tables import plain
 from pipelines.store.observations import ObservationStore
 
 _PAST = 20  # steps shown, or twice the leads if that is more
 
 
-def fan(forecast: Issued, site: int | None, cell: tuple[int, int] | None) -> dict[str, Any]:
+def fan(forecast: Published, site: int | None, cell: tuple[int, int] | None) -> dict[str, Any]:
     """For a district or station, or a cell of the plane; with neither, for where the most is expected."""
     file = forecast.file
     number, name, place = _located(file, site, cell)
@@ -47,13 +47,14 @@ def fan(forecast: Issued, site: int | None, cell: tuple[int, int] | None) -> dic
         "mean": plain(file.read(forecasts.MEAN, sites)[:, 0]),
         "bands": bands,
         "exceedance": plain(file.read(forecasts.EXCEEDANCE, sites)[..., 0]) if file.thresholds else None,
-        "epidemic": plain(alerts.by_site("threshold")[number]) if alerts and len(alerts.table) else None,
+        "epidemic": plain(alerts.thresholds[:, number]) if alerts else None,
+        "outbreak": plain(alerts.chances[:, number]) if alerts else None,
     }
 
 
 def _located(file: ForecastFile, site: int | None, cell: tuple[int, int] | None) -> tuple[int, str, dict[str, int]]:
     """The site's number in the file, its name, and how the viewer refers to it."""
-    sites, cells = file.sites, cells_of(file)
+    sites, cells = file.sites, file.sites.map
     if site is None and cell is None:
         mean = np.nan_to_num(file.window(file.variable + forecasts.MEAN.suffix, len(file.leads) - 1), nan=-np.inf)
         if not isinstance(sites, Cells):
@@ -86,7 +87,7 @@ def _cell_name(cells: Cells, row: int, column: int) -> str:
     return f"{abs(lat):.3f}°{'SN'[lat >= 0]}, {abs(lon):.3f}°{'WE'[lon >= 0]}"
 
 
-def _observed(forecast: Issued, site: int) -> list[dict[str, Any]]:
+def _observed(forecast: Published, site: int) -> list[dict[str, Any]]:
     """Up to the origin, and on through the leads where their outcome has been observed since."""
     file, store = forecast.file, forecast.project.observations
     seen, newest = file.provenance.snapshot, store.latest()

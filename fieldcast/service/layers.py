@@ -13,11 +13,12 @@ from data_schemas import forecasts
 from data_schemas.errors import InputError
 from fieldcast.service import wording
 from fieldcast.service.alerts import alerts_of
-from fieldcast.service.catalogue import Issued
-from fieldcast.service.cuts import cells_of
 from fieldcast.service.legends import Legend
 from fieldcast.service.plane import directions
+from pipelines.alerts.wording import rule
 from pipelines.estimates.file import ForecastFile, open_forecast
+from pipelines.estimates.published import Published
+from pipelines.estimates.tables import plain
 
 Kind = Literal["mean", "quantile", "spread", "exceedance", "member", "alerts"]
 
@@ -37,7 +38,7 @@ class Layer:
         choices = {"quantile": len(file.levels), "exceedance": len(file.thresholds), "member": file.members}
         if self.index >= choices.get(self.kind, 1) or (self.time or 0) >= len(file.leads):
             raise InputError("The forecast has no such map. Its description lists its leads, quantiles and thresholds.")
-        if self.time is None and not wording.adds_up(file):
+        if self.time is None and not file.adds_up:
             raise InputError(f"{file.variable} does not add up to a total.")
         if self.rate and not (has_population(file) and self.kind not in ("exceedance", "alerts")):
             raise InputError("A rate needs a map of cases, and a population.")
@@ -76,20 +77,16 @@ def interval(file: ForecastFile, share: float) -> tuple[int, int]:
     return low, high
 
 
-def drawn(forecast: Issued, layer: Layer) -> dict[str, Any]:
+def drawn(forecast: Published, layer: Layer) -> dict[str, Any]:
     """Cells come as one byte each, in base64, from the bottom left of the plane."""
-    file, cells = forecast.file, cells_of(forecast.file)
+    file, cells = forecast.file, forecast.file.sites.map
     layer.check(file)
     chances = layer.kind in ("exceedance", "alerts")
     scale = Layer("spread" if layer.kind == "spread" else "mean", None if layer.time is None else 0, 0, layer.rate)
     legend = Legend.of_chances() if chances else _legend(file.path, scale)
     answer = {"breaks": legend.breaks, "colours": legend.colours, "chances": chances} | _captions(forecast, layer)
     for outlet, space in file.outlets.items():
-        if layer.kind != "alerts":
-            values = layer.values(file, outlet)
-        else:  # Stations have thresholds, but their map has none.
-            own = alerts_of(forecast).chances(layer.time)
-            values = own if len(space) == 1 else np.full((1, 1), np.nan)
+        values = _alerts(forecast, layer.time, space) if layer.kind == "alerts" else layer.values(file, outlet)
         if len(space) == 1:
             answer |= {"site_values": plain(values), "site_classes": legend.classes(values).tolist()}
         elif cells:
@@ -100,9 +97,13 @@ def drawn(forecast: Issued, layer: Layer) -> dict[str, Any]:
     return answer
 
 
-def plain(values: np.ndarray) -> list:
-    """For JSON: missing is None."""
-    return np.where(np.isfinite(values), values.astype(float), np.array(None)).tolist()
+def _alerts(forecast: Published, time: int | None, space: dict[str, int]) -> np.ndarray:
+    """Each site's chance of passing its threshold at one lead, or at any."""
+    if not (alerts := alerts_of(forecast)):
+        raise InputError("Only counts of cases have alerts.")
+    if len(space) == 2:  # Stations have thresholds, but their map has none.
+        return np.full((1, 1), np.nan)
+    return alerts.probability if time is None else alerts.chances[time]
 
 
 @lru_cache(maxsize=256)
@@ -115,11 +116,11 @@ def _legend(path: Path, layer: Layer) -> Legend:
     values = np.concatenate([end.values(file, file.variable).ravel() for end in ends])
     palette = "BuPu" if layer.kind == "spread" else _PALETTES.get(file.variable, "cividis_r")
     # Without a floor, a dry day's specks of drizzle would get the colours of a storm.
-    floor = min(file.thresholds, default=0) if wording.adds_up(file) and not layer.rate else 0
+    floor = min(file.thresholds, default=0) if file.adds_up and not layer.rate else 0
     return Legend.spanning(values[:: 1 + values.size // 200_000], palette, floor)
 
 
-def _captions(forecast: Issued, layer: Layer) -> dict[str, str]:
+def _captions(forecast: Published, layer: Layer) -> dict[str, str]:
     file = forecast.file
     unit = wording.unit(file) + f" per {PEOPLE:,} people" * layer.rate + wording.during(file, total=layer.time is None)
     in_unit = f" ({unit})" * bool(unit)
@@ -141,5 +142,5 @@ def _captions(forecast: Issued, layer: Layer) -> dict[str, str]:
             title, note = f"Member {layer.index}{in_unit}", "One possible future, as likely as any other member."
         case "alerts":
             title = "Chance of passing the epidemic threshold" + " in any period" * (layer.time is None)
-            note = alerts_of(forecast).rule
+            note = rule(forecast.project.settings.alerts)
     return {"title": title, "note": note}

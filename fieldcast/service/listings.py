@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import pandas as pd
 from fastapi import Query, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import BeforeValidator, Field
@@ -18,6 +19,8 @@ from fieldcast.service.downloads import attachment
 from fieldcast.service.layers import has_population
 from fieldcast.service.parameters import Parameters
 from fieldcast.service.routing import router
+from pipelines.alerts.table import ALERT_COLUMNS
+from pipelines.alerts.wording import lacking, rule
 from pipelines.estimates.file import ForecastFile
 from pipelines.estimates.tables import csv_bytes
 from pipelines.forecast import forecasts_of
@@ -60,14 +63,14 @@ def description(forecast: Forecast) -> dict[str, Any]:
     """What the forecast holds, and where it came from."""
     file = forecast.file
     return {
-        "id": forecast.id,
+        "id": file.id,
         "issued": datetime.fromtimestamp(file.path.stat().st_mtime, UTC).isoformat(timespec="seconds"),
         **asdict(file.provenance),
         "variable": file.variable,
         "units": wording.unit(file),
         "step": wording.steps(file, 1),
         "per_step": wording.during(file).strip(),
-        "adds_up": wording.adds_up(file),
+        "adds_up": file.adds_up,
         "has_population": has_population(file),
         "space": file.outlets[file.variable],
         "leads": [_lead(file, index) for index in range(len(file.leads))],
@@ -81,12 +84,12 @@ def description(forecast: Forecast) -> dict[str, Any]:
 @routes.get("/{project}/forecasts/{forecast}/alerts", responses={200: {"content": {"text/csv": {}}}})
 def alerts(forecast: Forecast, form: Annotated[Form, Query()]) -> Response:
     """Each district's chance of passing its epidemic threshold, likeliest first. No rows unless cases are forecast."""
-    found = alerts_of(forecast)
-    rows = json.loads(found.table.to_json(orient="records"))
+    found, settings = alerts_of(forecast), forecast.project.settings.alerts
+    table = found.table if found else pd.DataFrame(columns=ALERT_COLUMNS)
     if form.f == "csv":
-        content = csv_bytes(list(found.table), [list(row.values()) for row in rows])
-        return Response(content, media_type="text/csv", headers=attachment(f"alerts_{forecast.id}.csv"))
-    about = {"rule": found.rule, "unknown_because": found.lacking, "alert_probability": found.probability}
+        return Response(csv_bytes(table), media_type="text/csv", headers=attachment(f"alerts_{forecast.file.id}.csv"))
+    about = {"rule": rule(settings), "unknown_because": lacking(settings), "alert_probability": settings.probability}
+    rows = json.loads(table.to_json(orient="records"))
     return JSONResponse({"origin": forecast.file.provenance.origin, **about, "rows": rows})
 
 

@@ -64,6 +64,3 @@ class Draw(Parameters):
     def count(self, file: ForecastFile) -> int:
         limits.check("members", self.members or 0, "Ask for fewer, with several seeds, or use fieldcast sample.")
         return self.members or file.members
-
-    def fresh(self, file: ForecastFile) -> bool:
-        return self.count(file) > file.members or self.seed not in (None, file.provenance.seed)

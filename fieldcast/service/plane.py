@@ -11,7 +11,6 @@ import numpy as np
 import shapely
 from matplotlib.ticker import MaxNLocator
 
-from fieldcast.service.cuts import cells_of
 from pipelines.estimates import earth
 from pipelines.estimates.file import ForecastFile
 from pipelines.estimates.sites import Cells, Districts, Stations
@@ -23,12 +22,12 @@ _TRUE_TO_SCALE = 3000  # km, beyond which one scale bar would mislead
 
 def plane_of(file: ForecastFile) -> dict[str, Any]:
     """Without a width for districts that have no boundaries."""
-    sites, cells = file.sites, cells_of(file)
+    sites, cells = file.sites, file.sites.map
     ids, names = ([], []) if isinstance(sites, Cells) else (sites.names.ids, sites.names.names)
     if cells:
         plane = _grid(cells) | (_stations(sites) if isinstance(sites, Stations) else {})
     else:
-        plane = _districts(sites) if isinstance(sites, Districts) and "node_count" in file.layout else {"width": None}
+        plane = _districts(sites) if isinstance(sites, Districts) and sites.bounded else {"width": None}
     return {"ids": ids, "names": names} | plane
 
 

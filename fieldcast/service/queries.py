@@ -9,14 +9,14 @@ from pydantic import BeforeValidator, Field
 
 from data_schemas import forecasts
 from fieldcast.service import limits, shapes
-from fieldcast.service.catalogue import Forecast, Issued
-from fieldcast.service.cuts import cells_of
+from fieldcast.service.catalogue import Forecast, remembered
 from fieldcast.service.parameters import Draw, Numbers, Selection
 from fieldcast.service.routing import Large, router
 from pipelines.estimates.estimate import answer
 from pipelines.estimates.file import ForecastFile
 from pipelines.estimates.formats import MEDIA_TYPES, encoded
 from pipelines.estimates.places import GridPoint, Named, Place, Point, Region
+from pipelines.estimates.published import Published
 from pipelines.estimates.question import STATISTICS, Question
 from pipelines.estimates.setting import Setting
 from pipelines.estimates.sites import Cells
@@ -94,26 +94,26 @@ def locations(
     return _answer(forecast, asked, [Named(names)], len(names))
 
 
-def _over(forecast: Issued, asked: Asked, region: Region) -> Response:
+def _over(forecast: Published, asked: Asked, region: Region) -> Response:
     file = forecast.file
-    if cells := cells_of(file):
+    if cells := file.sites.map:
         rows, columns = cells.grid.window(region.shape)
         sites = len(rows) * len(columns)
         limits.check("cells in an area", sites, "Ask for a smaller one, or use fieldcast query.")
     else:
-        sites = file.outlets[file.variable]["district"]
+        sites = file.site_count
     slow = shapely.get_num_coordinates(region.shape) > _MANY_VERTICES or region.shape.length > _MANY_DEGREES
     return _answer(forecast, asked, [region], sites, slow=slow)
 
 
-def _answer(forecast: Issued, asked: Asked, places: list[Place], sites: int, *, slow: bool = False) -> Response:
+def _answer(forecast: Published, asked: Asked, places: list[Place], sites: int, *, slow: bool = False) -> Response:
     file, question = forecast.file, asked.question(forecast.file)
     values = sites * len(file.leads) * asked.count(file)
     limits.check("values", values, "Ask for a smaller area or fewer members, or use fieldcast query.")
 
     def work() -> Response:
         setting = Setting.of(file, places, question)
-        found = answer(setting, setting.members(forecast.distribution, asked.members, asked.seed))
+        found = answer(setting, remembered(forecast).members(setting.sites, asked.members, asked.seed))
         return Response(encoded(found, asked.f), media_type=MEDIA_TYPES[asked.f])
 
-    return Large(work) if slow or values > limits.LARGE or asked.fresh(file) else work()
+    return Large(work) if slow or values > limits.LARGE or not file.holds(asked.members, asked.seed) else work()

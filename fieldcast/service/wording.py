@@ -43,10 +43,6 @@ def unit(file: ForecastFile) -> str:
 
 def during(file: ForecastFile, *, total: bool = False) -> str:
     """What follows the unit of an amount, such as " per week", or for the sum over the leads " in 4 weeks"."""
-    if not adds_up(file):
+    if not file.adds_up:
         return ""
     return f" in {steps(file, max(file.leads[-1], 1))}" if total else f" per {steps(file, 1).removeprefix('1 ')}"
-
-
-def adds_up(file: ForecastFile) -> bool:
-    return file.variable in ("cases", "precipitation")

@@ -2,21 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Self
 
 import numpy as np
-import xarray as xr
 
 from data_schemas.alert_settings import AlertSettings
 from data_schemas.forecasts import leads_in_totals
 from pipelines.alerts import chances
-from pipelines.alerts.reports import Reports, has_outbreaks
+from pipelines.alerts.reports import Reports
 from pipelines.alerts.status import recent_periods, status
 from pipelines.alerts.thresholds import Levels, levels
-from pipelines.estimates.file import ForecastFile, open_forecast
-from pipelines.history import History
-from pipelines.project import Project
+from pipelines.estimates.file import ForecastFile
+from pipelines.estimates.published import Published
 
 
 @dataclass(frozen=True)
@@ -28,14 +25,10 @@ class Outlook:
     settings: AlertSettings
 
     @classmethod
-    def of(cls, project: Project, forecast_path: Path, observations: xr.Dataset | None = None) -> Self | None:
-        """None for anything but counts of cases. A scenario, which no snapshot holds, gives its `observations`."""
-        file = open_forecast(forecast_path)
-        if observations is None:
-            observations = History.open(project, file.provenance.snapshot, file.provenance.origin).observations
-        if not has_outbreaks(observations):
-            return None
-        return cls(file, Reports.of(observations, file.leads[-1]), project.settings.alerts)
+    def of(cls, forecast: Published) -> Self | None:
+        """None for anything but counts of cases."""
+        reports = Reports.of(forecast.observations, forecast.file.leads[-1])
+        return cls(forecast.file, reports, forecast.project.settings.alerts) if reports else None
 
     @property
     def ahead(self) -> list[int]:

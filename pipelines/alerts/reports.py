@@ -14,11 +14,6 @@ from pipelines.ingest_report import spiked
 _YEAR = 10**8  # more than a year has periods
 
 
-def has_outbreaks(observations: xr.Dataset) -> bool:
-    """Whether these are counts of cases at districts or facilities."""
-    return variable_of(observations) == "cases" and len(space_of(observations)) == 1
-
-
 @dataclass(frozen=True)
 class Reports:
     """Periods are numbered from the first of the record. `starts`, `years` and `numbers` run on past its end."""
@@ -31,8 +26,10 @@ class Reports:
     days: float  # in a period
 
     @classmethod
-    def of(cls, observations: xr.Dataset, ahead: int) -> Self:
-        """With a calendar that reaches `ahead` periods past the last slice."""
+    def of(cls, observations: xr.Dataset, ahead: int) -> Self | None:
+        """With a calendar that reaches `ahead` periods past the last slice. None but for a table of cases."""
+        if variable_of(observations) != "cases" or len(space_of(observations)) > 1:
+            return None
         counts = observations["cases"].compute(scheduler="synchronous").values.astype(float)
         step, bounds = step_of(observations), observations["time_bounds"].values[0]
         calendar = calendar_of(bounds)

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from data_schemas.alert_settings import AlertSettings
 from pipelines.alerts import chances
-from pipelines.alerts.reports import Reports, has_outbreaks
+from pipelines.alerts.reports import Reports
 from pipelines.alerts.thresholds import levels
 from pipelines.store.files import NETCDF_LOCK
 
@@ -91,9 +91,8 @@ def alert_scores(result: "Backtest") -> dict[str, pd.DataFrame]:
     """Tables for a backtest's report, by their headings. There are none where no alert could be scored."""
     settings, observations = result.history.project.settings, result.history.observations
     leads = [lead for lead in settings.forecast.lead_steps if lead]
-    if not leads or not has_outbreaks(observations):
+    if not leads or not (reports := Reports.of(observations, 0)):
         return {}
-    reports = Reports.of(observations, 0)
     with NETCDF_LOCK, xr.open_dataset(result.path, decode_timedelta=False) as file:
         replay = Replay.of(reports, result.origins, file["cases"].sel(lead=leads), settings.alerts)
     if not len(replay.origin):

@@ -1,13 +1,9 @@
-"""The alerts of a published forecast as tables. They are empty for anything but counts of cases."""
-
-from pathlib import Path
+"""The alerts of a published forecast as tables."""
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from pipelines.alerts.outlook import Outlook
-from pipelines.project import Project
 
 _DISTRICT = ["district", "name"]
 _PERIOD = ["period", "threshold", "expected"]
@@ -15,13 +11,11 @@ ALERT_COLUMNS = [*_DISTRICT, "alert", "probability", "status", *_PERIOD, "last_c
 PERIOD_COLUMNS = [*_DISTRICT, "lead", *_PERIOD, "usual", "probability"]
 
 
-def alert_table(project: Project, forecast_path: Path, observations: xr.Dataset | None = None) -> pd.DataFrame:
+def alert_table(outlook: Outlook) -> pd.DataFrame:
     """A row for each district, the likeliest outbreak first. `period` is the one likeliest to pass its threshold."""
-    if not (outlook := Outlook.of(project, forecast_path, observations)):
-        return pd.DataFrame(columns=ALERT_COLUMNS)
     likeliest = np.array(outlook.ahead)[np.nan_to_num(outlook.chances[outlook.ahead]).argmax(0)]
     probability = pd.array(outlook.probability.round(3), "Float64")
-    table = _by_period(outlook).iloc[len(outlook.chances) * np.arange(len(likeliest)) + likeliest]
+    table = period_table(outlook).iloc[len(outlook.chances) * np.arange(len(likeliest)) + likeliest]
     table = table.assign(
         alert=probability >= outlook.settings.probability,
         probability=probability.to_numpy(float),
@@ -32,13 +26,8 @@ def alert_table(project: Project, forecast_path: Path, observations: xr.Dataset 
     return table[ALERT_COLUMNS].sort_values("probability", ascending=False, kind="stable", ignore_index=True)
 
 
-def period_table(project: Project, forecast_path: Path, observations: xr.Dataset | None = None) -> pd.DataFrame:
+def period_table(outlook: Outlook) -> pd.DataFrame:
     """A row for each district and forecast period."""
-    outlook = Outlook.of(project, forecast_path, observations)
-    return _by_period(outlook) if outlook else pd.DataFrame(columns=PERIOD_COLUMNS)
-
-
-def _by_period(outlook: Outlook) -> pd.DataFrame:
     file, sites = outlook.file, outlook.file.sites.names
     columns = [
         *(np.repeat(texts, len(file.leads)) for texts in (sites.ids, sites.names)),

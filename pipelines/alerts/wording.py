@@ -16,6 +16,10 @@ _METHODS = {
     "c-sum": "the mean of the same period and the two beside it",
     "c-sum+2sd": "the mean plus 2 SD of the same period and the two beside it",
 }
+_KEY = (
+    "status: the latest reports against the usual level, then where the forecast is heading.\n"
+    "period: the one likeliest to pass its threshold; threshold and expected are for that period."
+)
 
 
 def rule(settings: AlertSettings) -> str:
@@ -53,7 +57,8 @@ def as_text(table: pd.DataFrame, file: ForecastFile, settings: AlertSettings) ->
     shown = table.drop(columns="name" if table["name"].equals(table["district"]) else [])
     cells = [["-" if pd.isna(value) else _CELLS.get(key, str)(value) for value in shown[key]] for key in shown]
     header = [key.replace("_", " ") for key in shown]
-    return "\n".join([*lines, "", aligned(header, zip(*cells, strict=True), left=1 + ("name" in shown))])
+    lines += ["", aligned(header, zip(*cells, strict=True), left=1 + ("name" in shown))]
+    return "\n".join(lines + ["", _KEY] * ("alert" in table))
 
 
 def percentage(probability: float) -> str:

@@ -42,9 +42,8 @@ def alike_places(observations: xr.Dataset, *, axes: int = 2, seed: int = 0) -> L
     values = _encoded(series_of(observations))
     values = values - values.nanmean(0)
     values = values / values.square().nanmean(0).sqrt().clamp(min=1e-4)
-    ids = observations[space[0]]
-    names = Names(ids.values.tolist(), observations.coords.get(f"{space[0]}_name", ids).values.tolist())
-    labels = [names.label(np.array([number])) for number in range(len(ids))]
+    names = Names.of(observations, space[0])
+    labels = [names.label(np.array([number])) for number in range(len(names.ids))]
     return Likeness(_layout(values.T, axes, seed), labels, names)
 
 

@@ -1,13 +1,10 @@
 """Suggestions as text and as CSV."""
 
-from pathlib import Path
-
 import pandas as pd
 
 from pipelines.decisions.suggestions import PER_PEOPLE
 from pipelines.estimates import tables
 from pipelines.estimates.file import ForecastFile
-from pipelines.store.files import replacing
 
 _HEADINGS = {"chance_worst": "P(worst)", "q0.05": "5%", "q0.95": "95%", "variance_removed": "variance removed"}
 _POSITIONS = ("lon", "lat", "x", "y")
@@ -33,13 +30,9 @@ def as_text(table: pd.DataFrame) -> str:
     return tables.aligned([_HEADINGS.get(key, key) for key in table], rows, left=1 + ("name" in table))
 
 
-def write(table: pd.DataFrame, path: Path) -> None:
-    rows = [
-        [float(f"{value:.8g}") if isinstance(value, float) else value for value in row.values()]
-        for row in table.to_dict("records")
-    ]
-    with replacing(path) as partial:
-        partial.write_bytes(tables.csv_bytes(list(table), rows))
+def as_csv(table: pd.DataFrame) -> bytes:
+    numbers = {key: tables.rounded(table[key].to_numpy(), 8) for key in table.select_dtypes("floating")}
+    return tables.csv_bytes(table.assign(**numbers))
 
 
 def _text(key: object, value: str | float) -> str:

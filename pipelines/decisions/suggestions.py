@@ -6,11 +6,9 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-import torch
 
 from data_schemas.errors import InputError
-from data_schemas.forecasts import leads_in_totals
-from forecasting.predictive import Predictive
+from data_schemas.forecasts import MEAN, leads_in_totals
 from pipelines.decisions.candidates import Candidates
 from pipelines.decisions.conditioning import Belief
 from pipelines.decisions.gauges import place_gauges
@@ -18,9 +16,7 @@ from pipelines.decisions.hotspots import chance_of_worst, thompson
 from pipelines.estimates.file import ForecastFile
 from pipelines.estimates.members import drawn
 from pipelines.estimates.places import Place
-from pipelines.history import History
-from pipelines.issuing import predictive_of
-from pipelines.project import Project
+from pipelines.estimates.published import Published
 
 MOST_GAUGES = 1_000  # that stand already; the members could not tell apart what more of them explain
 PER_PEOPLE = 100_000
@@ -32,33 +28,35 @@ Measured = Sequence[tuple[str, float]]
 
 @dataclass(frozen=True)
 class Adviser:
-    project: Project
-    file: ForecastFile
+    forecast: Published
     candidates: Candidates
     area: np.ndarray  # the sites to choose from, ascending
     seed: int
 
     @classmethod
-    def of(cls, project: Project, file: ForecastFile, *, places: Sequence[Place] = (), seed: int | None = None) -> Self:
+    def of(cls, forecast: Published, *, places: Sequence[Place] = (), seed: int | None = None) -> Self:
         """Anywhere, or within `places`."""
-        issued = file.provenance
-        candidates = Candidates(History.open(project, issued.snapshot, issued.origin).observations, file.sites)
-        return cls(project, file, candidates, candidates.within(list(places)), issued.seed if seed is None else seed)
+        candidates = Candidates(forecast.observations, forecast.file.sites)
+        return cls(forecast, candidates, candidates.within(list(places)), forecast.file.seed(seed))
+
+    @property
+    def file(self) -> ForecastFile:
+        return self.forecast.file
 
     def hotspots(
         self, count: int, *, lead: int | None = None, measured: Measured = (), per_person: bool = False
     ) -> pd.DataFrame:
         """Places to survey for the greatest value at `lead` (default: the first), given the values `measured` then."""
         index, found = 0 if lead is None else self._index(lead), self._found(measured)
-        sites, predictive = self._forecast(np.union1d(self.area, np.array(list(found), int)))
+        sites, mean = self._means(np.union1d(self.area, np.array(list(found), int)))
         for name, _ in measured:
             if self.candidates.number(name) not in sites:
                 raise InputError(f'"{name[:80]}" has no forecast, so its value says nothing of the rest. Leave it out.')
         factors = PER_PEOPLE / self.candidates.people(sites) if per_person else np.ones(len(sites))
-        promise = np.where(np.isin(sites, list(found)), np.inf, predictive.mean()[index].numpy(force=True) * factors)
+        promise = np.where(np.isin(sites, list(found)), np.inf, mean[index] * factors)
         kept = np.sort(np.argsort(-promise, kind="stable")[:_MOST_SITES])
         own = {at: found[site] for at, site in enumerate(sites[kept].tolist()) if site in found}
-        members = Belief(self._members(predictive, kept)[:, index]).given(own) * factors[kept]
+        members = Belief(self._members(sites[kept], index)[:, 0]).given(own) * factors[kept]
         # A measurement from outside the area informs, but does not compete.
         inside = np.isin(sites[kept], self.area)
         members, sites = members[:, inside], sites[kept][inside]
@@ -69,32 +67,38 @@ class Adviser:
 
     def gauges(self, count: int, *, lead: int | None = None) -> pd.DataFrame:
         """Places for new gauges, beside the project's own stations, judged at `lead` (default: over all)."""
-        indices = leads_in_totals(self.file.leads) if lead is None else [self._index(lead)]
+        index = None if lead is None else self._index(lead)
         standing = np.intersect1d(self.candidates.working, self.area)
         if len(standing) > MOST_GAUGES:
             raise InputError(
                 f"{len(standing):,} stations report in the area, and the limit for placing more is {MOST_GAUGES:,}. "
                 "Choose a smaller area with --box or --region."
             )
-        sites, predictive = self._forecast(self.area)
+        sites = self._means(self.area)[0]
         free = np.random.default_rng(self.seed).permutation(np.flatnonzero(~np.isin(sites, self.candidates.stations)))
         kept = np.union1d(np.flatnonzero(np.isin(sites, standing)), free[:_MOST_SITES])
-        members = self._members(predictive, kept)[:, indices]
+        members = self._members(sites[kept], index)
         chosen, shares = place_gauges(members, count, np.isin(sites[kept], standing))
         return self._table(sites[kept][chosen], {"variance_removed": np.array(shares)})
 
-    def _forecast(self, sites: np.ndarray) -> tuple[np.ndarray, Predictive]:
-        """Those of the sites that have a forecast, and that forecast."""
-        predictive = predictive_of(self.project, self.file.path, sites)[1]
-        covered = np.flatnonzero((~predictive.fixed | predictive.fixed_values.isfinite()).all(0).cpu())
+    def _means(self, sites: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Those of the sites that have a forecast, and its mean (lead, site)."""
+        mean = self.file.read(MEAN, sites)
+        covered = np.isfinite(mean).all(0)
         if not np.isin(sites[covered], self.area).any():
             raise InputError("Nothing is forecast in that area, since nothing was ever observed there. Choose another.")
-        return sites[covered], predictive.select(torch.from_numpy(covered))
+        return sites[covered], mean[:, covered]
 
-    def _members(self, predictive: Predictive, kept: np.ndarray) -> np.ndarray:
-        """(member, lead, site). Each is drawn over the whole extent of the sites, so a large area gets fewer."""
+    def _members(self, sites: np.ndarray, index: int | None) -> np.ndarray:
+        """(member, lead, site), at the lead in that position or else at all ahead.
+
+        Each is drawn over the whole extent of the sites, so a large area gets fewer.
+        """
+        predictive = self.forecast.predictive_at(sites)
+        predictive = predictive if index is None else predictive.at_lead(index)
         count = np.clip(_DRAWN_VALUES // (len(self.area) * len(predictive.leads)), _FEWEST_MEMBERS, _MEMBERS)
-        return np.concatenate(list(drawn(predictive, kept, range(count), self.seed)))
+        members = np.concatenate(list(drawn(predictive, np.arange(len(sites)), range(count), self.seed)))
+        return members[:, leads_in_totals(predictive.leads)]
 
     def _index(self, lead: int) -> int:
         leads = self.file.leads
@@ -106,7 +110,7 @@ class Adviser:
         found = dict[int, float]()
         for name, value in measured:
             site = self.candidates.number(name)
-            if value < 0 and self.file.variable in ("precipitation", "cases"):
+            if value < 0 and self.file.adds_up:
                 raise InputError(f'"{name[:80]}" cannot have measured {value:g}: rain and cases are never negative.')
             if found.setdefault(site, value) != value:
                 raise InputError(f'"{name[:80]}" was measured as both {found[site]:g} and {value:g}. Give one value.')

@@ -16,8 +16,8 @@ def as_dataset(estimate: Estimate) -> xr.Dataset:
     )
     dataset["covered"] = "place", estimate.covered, {"long_name": "share of the place that has a forecast"}
     dataset["members"] = "place", np.int32(estimate.members), {"long_name": "members behind the inexact figures"}
-    described = {name: getattr(estimate, name) for name in ("variable", "statistic", "above", "origin")}
-    dataset.attrs = {"title": estimate.title} | {key: value for key, value in described.items() if value is not None}
+    described = {key: value for key, value in estimate.described.items() if value is not None and key != "units"}
+    dataset.attrs = {"title": estimate.title} | described
     return dataset.assign_coords(labels(estimate.places, estimate.names, estimate.periods))
 
 

@@ -1,6 +1,5 @@
 """The answer to a question about some places: exact where the forecast's maps hold it, and otherwise from members."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,12 +8,10 @@ import numpy as np
 
 from data_schemas import forecasts
 from pipelines.estimates import monte_carlo
-from pipelines.estimates.file import ForecastFile
 from pipelines.estimates.members import Members
 from pipelines.estimates.monte_carlo import Summary
-from pipelines.estimates.places import Place
-from pipelines.estimates.question import Question
 from pipelines.estimates.setting import Period, Setting
+from pipelines.estimates.tables import exceedance_names, plain, quantile_names, rounded
 
 
 @dataclass(frozen=True)
@@ -40,21 +37,23 @@ class Estimate:
             what = f"Area with {self.variable} above {self.above:g}"
         return f"{what}{f' in {self.units}' * (self.units not in (self.variable, '1'))}, forecast from {self.origin}"
 
+    @property
+    def described(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("variable", "statistic", "above", "units", "origin")}
+
+    @property
+    def figure_names(self) -> list[str]:
+        return ["mean", *quantile_names(self.levels), *exceedance_names(self.thresholds)]
+
     def rows(self) -> Iterator[dict[str, Any]]:
         """One for each place and period, in plain types. Missing is None."""
-        figures = {name: _plain(values.tolist()) for name, values in self.summary.arrays().items()}
+        figures = {name: plain(rounded(values)) for name, values in self.summary.arrays().items()}
+        covered = plain(rounded(self.covered))
         for i, (place, name) in enumerate(zip(self.places, self.names, strict=True)):
-            about = {"covered": _plain(float(self.covered[i])), "members": int(self.members[i])}
+            about = {"covered": covered[i], "members": int(self.members[i])}
             for j, period in enumerate(self.periods):
                 own = {figure: values[i][j] for figure, values in figures.items()}
                 yield {"place": place, "name": name, **period._asdict(), **own, **about}
-
-
-def estimate(
-    file: ForecastFile, places: list[Place], question: Question | None = None, members: Members | None = None
-) -> Estimate:
-    """`members` are by default those stored in the file."""
-    return answer(Setting.of(file, places, question or Question()), members or Members.stored(file))
 
 
 def answer(setting: Setting, members: Members) -> Estimate:
@@ -68,8 +67,7 @@ def answer(setting: Setting, members: Members) -> Estimate:
             summary.mean[index], summary.mean_error[index] = statistic.in_periods(mean) @ statistic.weights(area), 0
     _take_from_maps(summary, setting, levels, thresholds, totals=members.count <= file.members_in_totals)
 
-    figures = np.concatenate([summary.mean[..., None], summary.quantiles, summary.exceedance], -1)
-    unanswered = np.isnan(figures).any((1, 2)) & np.array([area.sites.size > 0 for area in areas])
+    unanswered = np.isnan(summary.figures()).any((1, 2)) & np.array([area.sites.size > 0 for area in areas])
     if unanswered.any():
         values = statistic.of_members([areas[index] for index in np.flatnonzero(unanswered)], members)
         _complete(summary, unanswered, monte_carlo.summarise(values, levels, thresholds))
@@ -109,21 +107,16 @@ def _take_from_maps(
     scales = np.array([statistic.weights(setting.areas[index]) for index in lone])
     singles = slice(len(statistic.singles))
     time = slice(file.leads.index(statistic.singles[0]), file.leads.index(statistic.singles[-1]) + 1)
-    whole_span = len(forecasts.leads_in_totals(file.leads)) == len(statistic.span) > 1 and statistic.span[0] > 0
+    whole_span = statistic.span == file.leads_in_totals and len(statistic.span) > 1
     totals = totals and whole_span and statistic.name != "peak"
     if set(levels) <= set(file.levels):
         wanted = [file.levels.index(level) for level in levels]
         each = file.read(forecasts.QUANTILE, sites, time=time).transpose(2, 0, 1)
-        summary.quantiles[lone, singles], summary.quantiles_error[lone, singles] = (
-            each[..., wanted] * scales[..., None],
-            0,
-        )
+        summary.quantiles[lone, singles] = each[..., wanted] * scales[..., None]
+        summary.quantiles_error[lone, singles] = 0
         if totals and all(monte_carlo.members_needed(level) <= file.members_in_totals for level in levels):
-            total = (
-                file.read(forecasts.TOTAL_QUANTILE, sites).T
-                * scales
-                / (1 if statistic.adds_up else len(statistic.span))
-            )
+            steps = 1 if file.adds_up else len(statistic.span)
+            total = file.read(forecasts.TOTAL_QUANTILE, sites).T * scales / steps
             errors = monte_carlo.quantile_errors(np.array(file.levels), total, levels, file.members_in_totals)
             summary.quantiles[lone, -1], summary.quantiles_error[lone, -1] = total[:, wanted], errors
     if thresholds and set(thresholds) <= set(file.thresholds):
@@ -131,7 +124,7 @@ def _take_from_maps(
         lone, sites = lone[scales[:, 0] == 1], sites[scales[:, 0] == 1]
         each = file.read(forecasts.EXCEEDANCE, sites, time=time).transpose(2, 0, 1)
         summary.exceedance[lone, singles], summary.exceedance_error[lone, singles] = each[..., wanted], 0
-        if totals and statistic.adds_up:
+        if totals and file.adds_up:
             chance = file.read(forecasts.TOTAL_EXCEEDANCE, sites).T[:, wanted]
             summary.exceedance[lone, -1] = chance
             summary.exceedance_error[lone, -1] = monte_carlo.chance_error(chance, file.members_in_totals)
@@ -144,10 +137,3 @@ def _complete(summary: Summary, places: np.ndarray, sampled: Summary) -> None:
         unknown = np.isnan(ours[figure][places])
         for name in (figure, f"{figure}_error"):
             ours[name][places] = np.where(unknown, theirs[name], ours[name][places])
-
-
-def _plain(values: Any) -> Any:
-    """Whole numbers in full, and the others without the digits that float32 never had."""
-    if isinstance(values, list):
-        return [_plain(value) for value in values]
-    return None if not math.isfinite(values) else values if values.is_integer() else float(f"{values:.7g}")

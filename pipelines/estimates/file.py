@@ -18,6 +18,7 @@ from pipelines.estimates.sites import Sites, sites_of
 from pipelines.store.files import NETCDF_LOCK
 
 _PIECE = 256  # cells along a side
+_DENSE = 0.5  # of the window around some sites
 _NOT_SPACE = {"time", "realization", "quantile", "threshold"}
 
 
@@ -37,7 +38,7 @@ class ForecastFile:
     """Sites are numbered as the model numbers them: cells row by row, districts, or stations and then their map."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.id = path, path.stem
         with NETCDF_LOCK:
             self.netcdf = file = netCDF4.Dataset(path)
             weakref.finalize(self, _close, file)
@@ -58,6 +59,9 @@ class ForecastFile:
                 name: dict(zip(file[name].dimensions[2:], file[name].shape[2:], strict=True)) for name in names
             }
         self.leads = tuple(range(first, first + len(self.labels)))
+        self.leads_in_totals = tuple(self.leads[index] for index in forecasts.leads_in_totals(self.leads))
+        self.site_count = math.prod(self.outlets[self.variable].values())  # without a station map
+        self.adds_up = forecasts.adds_up(self.variable)
 
     @cached_property
     def layout(self) -> Layout:
@@ -71,6 +75,13 @@ class ForecastFile:
     @cached_property
     def sites(self) -> Sites:
         return sites_of(self.layout, *self.outlets.values())
+
+    def seed(self, given: int | None) -> int:
+        return self.provenance.seed if given is None else given
+
+    def holds(self, count: int | None, seed: int | None) -> bool:
+        """Whether the first `count` members of that seed are stored. Both are by default the forecast's own."""
+        return (count or 0) <= self.members and self.seed(seed) == self.provenance.seed
 
     def interval(self, first: int, last: int) -> tuple[str, str]:
         """When the lead `first` starts and the lead `last` ends."""
@@ -90,14 +101,6 @@ class ForecastFile:
             for group in _by_chunk(positions, [_PIECE if len(space) == 2 else _PIECE**2] * len(space))
         ]
 
-    def indexers(self, sites: np.ndarray) -> dict[str, slice | np.ndarray]:
-        """For `isel`: the least window of a grid that holds these sites, or these districts or stations themselves."""
-        found: dict[str, slice | np.ndarray] = {}
-        for _, space, _, positions in self.located(sites):
-            for dim, own in zip(space, positions, strict=True):
-                found[dim] = own if len(space) == 1 else slice(own.min(), own.max() + 1) if own.size else slice(0)
-        return found
-
     def window(self, name: str, index: Any) -> np.ndarray:
         """Part of any variable, by numbers and slices."""
         with NETCDF_LOCK:
@@ -113,13 +116,15 @@ class ForecastFile:
             "threshold": len(self.thresholds),
         }
         shape = [len(range(sizes[dim])[part]) for dim, part in zip(product.dims, index, strict=True)]
-        values = np.full((*shape, len(sites)), np.nan, np.float32)
+        parts, found = [np.empty((*shape, 0), np.float32)], [np.empty(0, int)]
         for name, _, own, positions in self.located(sites):
-            for group in _by_chunk(positions, self.chunks(product, name)[len(index) :]):
-                low, high = positions[:, group].min(1), positions[:, group].max(1)
-                block = self.window(name + product.suffix, (*index, *map(slice, low, high + 1)))
-                values[..., own[group]] = block[..., *(positions[:, group] - low[:, None])]
-        return values
+            for group in _by_window(positions, self.chunks(product, name)[len(index) :]):
+                low, high = positions[:, group].min(1), positions[:, group].max(1) + 1
+                block = self.window(name + product.suffix, (*index, *map(slice, low, high))).reshape(*shape, -1)
+                parts.append(block.take(np.ravel_multi_index(positions[:, group] - low[:, None], high - low), -1))
+                found.append(own[group])
+        values, order = np.concatenate(parts, -1), np.concatenate(found)
+        return values if (np.diff(order) > 0).all() else values.take(order.argsort(), -1)
 
     def located(self, sites: np.ndarray) -> Iterator[tuple[str, dict[str, int], np.ndarray, np.ndarray]]:
         """Each outlet's name and space, which of the sites are its own, and their indices (dimension, site) in it."""
@@ -133,6 +138,13 @@ class ForecastFile:
     def chunks(self, product: Product = forecasts.MEMBERS, outlet: str | None = None) -> list[int]:
         with NETCDF_LOCK:
             return self.netcdf[(outlet or self.variable) + product.suffix].chunking()
+
+
+def _by_window(positions: np.ndarray, chunks: list[int]) -> list[np.ndarray]:
+    """Groups of the positions (dimension, site) that are best read at once: all, if they lie close together."""
+    count = positions.shape[1]
+    close = count and count >= _DENSE * np.prod(np.ptp(positions, axis=1) + 1)
+    return [np.arange(count)] if close else _by_chunk(positions, chunks)
 
 
 def _by_chunk(positions: np.ndarray, chunks: list[int]) -> list[np.ndarray]:

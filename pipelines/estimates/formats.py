@@ -1,13 +1,17 @@
 """An estimate as a table to read, CSV, JSON or NetCDF."""
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from pipelines.estimates import tables
 from pipelines.estimates.estimate import Estimate
-from pipelines.estimates.setting import Period
 from pipelines.estimates.text import as_text
 from pipelines.store.files import NETCDF_LOCK
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MEDIA_TYPES = {"table": "text/plain", "csv": "text/csv", "json": "application/json", "netcdf": "application/x-netcdf"}
 
@@ -16,7 +20,7 @@ def encoded(estimate: Estimate, form: str) -> bytes:
     """`form` is one of MEDIA_TYPES."""
     match form:
         case "csv":
-            return tables.csv_bytes(*as_columns(estimate))
+            return tables.csv_bytes(as_frame(estimate))
         case "json":
             return json.dumps(as_json(estimate), ensure_ascii=False, allow_nan=False).encode() + b"\n"
         case "netcdf":
@@ -31,29 +35,25 @@ def encoded(estimate: Estimate, form: str) -> bytes:
 
 def as_json(estimate: Estimate) -> dict[str, Any]:
     """Missing is None. Each row's quantiles and exceedances are in the order of `levels` and `thresholds`."""
-    described = ("variable", "statistic", "above", "units", "origin", "levels", "thresholds")
-    return {name: getattr(estimate, name) for name in described} | {"rows": list(estimate.rows())}
+    return estimate.described | {
+        "levels": estimate.levels,
+        "thresholds": estimate.thresholds,
+        "rows": [*estimate.rows()],
+    }
 
 
-def as_columns(estimate: Estimate) -> tuple[list[str], list[list[Any]]]:
-    """A header, and a row for each place and period."""
-    shared = {name: getattr(estimate, name) for name in ("origin", "variable", "statistic", "units")}
-    quantiles = [f"q{level:.10g}" for level in estimate.levels]
-    chances = [f"p_above_{threshold:.10g}" for threshold in estimate.thresholds]
-    first = ["place", "name", *Period._fields, "mean"]
-    last = ["covered", "members"]
-    errors = [f"{name}_error" for name in ("mean", *quantiles, *chances)]
-    rows = [
-        [
-            *(row[name] for name in first),
-            *row["quantiles"],
-            *row["exceedance"],
-            row["mean_error"],
-            *row["quantiles_error"],
-            *row["exceedance_error"],
-            *(row[name] for name in last),
-            *shared.values(),
-        ]
-        for row in estimate.rows()
+def as_frame(estimate: Estimate) -> "pd.DataFrame":
+    """A row for each place and period."""
+    import pandas as pd
+
+    place, period = np.divmod(np.arange(len(estimate.places) * len(estimate.periods)), len(estimate.periods))
+    figures = estimate.figure_names
+    values = np.concatenate([estimate.summary.figures(), estimate.summary.figures("_error")], -1)[place, period]
+    parts = [
+        pd.DataFrame({"place": estimate.places, "name": estimate.names}).iloc[place],
+        pd.DataFrame(estimate.periods).iloc[period],
+        pd.DataFrame(tables.rounded(values), columns=[*figures, *(f"{name}_error" for name in figures)]),
+        pd.DataFrame({"covered": tables.rounded(estimate.covered), "members": estimate.members}).iloc[place],
     ]
-    return [*first, *quantiles, *chances, *errors, *last, *shared], rows
+    shared = {name: getattr(estimate, name) for name in ("origin", "variable", "statistic", "units")}
+    return pd.concat([part.reset_index(drop=True) for part in parts], axis=1).assign(**shared)

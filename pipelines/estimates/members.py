@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, Self
 
@@ -35,29 +34,6 @@ class Members:
                 yield file.read(forecasts.MEMBERS, sites, realization=some).swapaxes(0, 1)
 
         return cls(stop, at)
-
-    @classmethod
-    def of(
-        cls,
-        file: ForecastFile,
-        count: int | None,
-        seed: int | None,
-        predictive: Callable[[], "Predictive"],
-        among: np.ndarray | None = None,
-    ) -> Self:
-        """The first `count` members of a seed. `predictive` is called only for those that the file does not hold.
-
-        It is that of the ascending sites `among`, if no others will be asked for, and else of all.
-        """
-        count, seed = count or file.members, file.provenance.seed if seed is None else seed
-        if count <= file.members and seed == file.provenance.seed:
-            return cls.stored(file, count)
-        once = cache(predictive)
-
-        def at(sites: np.ndarray) -> Iterator[np.ndarray]:
-            return drawn(once(), sites if among is None else np.searchsorted(among, sites), range(count), seed)
-
-        return cls(count, at)
 
 
 def drawn(predictive: "Predictive", sites: np.ndarray, members: range, seed: int) -> Iterator[np.ndarray]:

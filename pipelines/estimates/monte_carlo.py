@@ -25,6 +25,11 @@ class Summary:
     def unknown(cls, shape: tuple[int, ...], levels: int, thresholds: int) -> Self:
         return cls(*(np.full((*shape, *last), np.nan) for last in [(), (levels,), (thresholds,)] for _ in range(2)))
 
+    def figures(self, suffix: str = "") -> np.ndarray:
+        """(..., figure): the mean, the quantiles and the exceedances; or with the suffix "_error", their errors."""
+        mean, *others = (getattr(self, name + suffix) for name in ("mean", "quantiles", "exceedance"))
+        return np.concatenate([mean[..., None], *others], -1)
+
     def arrays(self) -> dict[str, np.ndarray]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 

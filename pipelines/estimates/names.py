@@ -2,9 +2,10 @@
 
 import difflib
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -18,6 +19,11 @@ _SPELLINGS: tuple[Callable[[str], str], ...] = (str.strip, folded, bare)
 class Names:
     ids: list[str]
     names: list[str]
+
+    @classmethod
+    def of(cls, coordinates: Mapping, dim: str) -> Self:
+        """From a dataset, or a forecast's layout. Places without names go by their ids."""
+        return cls(*(coordinates.get(key, coordinates[dim]).values.tolist() for key in (dim, f"{dim}_name")))
 
     def number(self, name: str) -> int:
         """An id counts before a name, and an exact spelling before a loose one."""
@@ -33,6 +39,7 @@ class Names:
         texts = {bare(text): text for text in [*self.ids, *self.names]}
         nearest = [texts[key] for key in difflib.get_close_matches(bare(name[:80]), texts, 3)]
         others = ", ".join(f'"{text}"' for text in nearest or self.names[:5])
+        others += f" and {len(self.names) - 5:,} more" * (not nearest and len(self.names) > 5)
         raise InputError(f'The forecast has no place "{name[:80]}". {"Nearest" if nearest else "It has"}: {others}.')
 
     def key(self, numbers: np.ndarray) -> str:

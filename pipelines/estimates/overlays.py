@@ -62,7 +62,7 @@ def _indices(dim: str, given: xr.DataArray, observations: xr.Dataset) -> np.ndar
     if dim == "time":
         found = _slices(ours, given[dim])
     elif len(space_of(observations)) == 1:
-        names = Names(ours.tolist(), observations.get(f"{dim}_name", observations[dim]).values.tolist())
+        names = Names.of(observations, dim)
         found = np.array([names.number(str(name)) for name in theirs], int)
     else:
         found = pd.Index(ours).get_indexer(theirs, "nearest", tolerance=np.abs(np.diff(ours)).max(initial=0) / 2 + 1e-5)

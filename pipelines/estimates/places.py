@@ -100,6 +100,11 @@ class Everywhere:
 Place = Point | GridPoint | Region | Named | Everywhere
 
 
+def each_of(sites: Sites) -> list[Place]:
+    """Every district or station by itself."""
+    return [Named((key,)) for key in sites.names.ids]
+
+
 def place_of(shape: shapely.Geometry, name: str = "") -> Point | Region:
     if shapely.get_num_coordinates(shape) == 1:
         lon, lat = shapely.get_coordinates(shape)[0].tolist()

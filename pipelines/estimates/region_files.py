@@ -11,14 +11,16 @@ if TYPE_CHECKING:
     import geopandas as gpd
 
 
-def read_regions(path: Path, crs: str | None) -> list[Point | Region]:
-    """`crs` is the project's, and is assumed only for a file that states none and is not in degrees."""
+def read_regions(path: Path, directory: Path) -> list[Point | Region]:
+    """The coordinate system of the project in `directory` is assumed for a file that has none and is not in degrees."""
     from pipelines.readers.boundaries import read_boundaries
 
     try:
         frame = read_boundaries(path, None, complete=True)
     except InputError:
-        if not crs:
+        from pipelines.project import Project
+
+        if not (crs := Project.open(directory).settings.data.crs):
             raise
         frame = read_boundaries(path, crs, complete=True)
     if frame.empty:

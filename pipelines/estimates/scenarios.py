@@ -1,7 +1,10 @@
 """What the same model would forecast if it had seen something else."""
 
+import tempfile
+import weakref
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +12,7 @@ import xarray as xr
 
 from data_schemas.calendars import calendar_of, spell, to_seconds
 from data_schemas.errors import InputError
+from data_schemas.forecasts import adds_up
 from data_schemas.observations import variable_of
 from data_schemas.settings import ForecastSettings
 from forecasting.devices import threads_for
@@ -16,9 +20,9 @@ from forecasting.predictive import Predictive
 from forecasting.saving import load_model
 from pipelines.estimates.file import ForecastFile
 from pipelines.estimates.overlays import extended_for, laid_over
+from pipelines.estimates.published import Published
 from pipelines.issuing import tiles_for
 from pipelines.outputs.products import write_forecast
-from pipelines.project import Project
 from pipelines.readers.reading import listing
 from pipelines.train import models_of
 
@@ -27,14 +31,21 @@ Change = xr.DataArray | float | Callable[[xr.DataArray], xr.DataArray]
 _VALUES_CHECKED = 20_000_000  # of the newest
 
 
-def issue_scenario(
-    path: Path, project: Project, base: ForecastFile, observations: xr.Dataset, changes: Mapping[str, Change]
-) -> tuple[xr.Dataset, Predictive]:
-    """Write the forecast from the changed observations, and return them and its distribution.
+@dataclass(frozen=True, eq=False)
+class Scenario(Published):
+    """No snapshot holds what it saw, so that and its distribution stay in memory."""
 
-    The calibration stays that of `base`, since made-up outcomes say nothing of how the model verifies. So does the
+    observations: xr.Dataset = field(repr=False)
+    predictive: Predictive = field(repr=False)
+
+
+def issue_scenario(forecast: Published, changes: Mapping[str, Change]) -> Scenario:
+    """The forecast from the changed observations, in a temporary file that lasts as long as it is open.
+
+    The calibration stays that of `forecast`, since made-up outcomes say nothing of how the model verifies. So does the
     seed: from the same origin, member k has the same noise in both, and their difference shows the change alone.
     """
+    project, base, observations = forecast.project, forecast.file, forecast.observations
     provenance, models = base.provenance, models_of(project)
     model = load_model(models.weights(models.required(provenance.model).id))
     used = {variable_of(observations), *model.recipe.covariates}
@@ -55,10 +66,12 @@ def issue_scenario(
         quantiles=list(base.levels),
         thresholds=list(base.thresholds),
     )
-    with threads_for(observations[base.variable][0].size):
+    with threads_for(observations[base.variable][0].size), ExitStack() as cleanup:
+        path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="fieldcast-")), "scenario.nc")
         tiles = list(tiles_for(project, provenance, observations))
         write_forecast(path, tiles, observations, settings, provenance)
-    return observations, Predictive.joined(tiles)
+        weakref.finalize(file := ForecastFile(path), cleanup.pop_all().close)
+    return Scenario(forecast.directory, file, observations, Predictive.joined(tiles))
 
 
 def changed(observations: xr.Dataset, changes: Mapping[str, Change]) -> xr.Dataset:
@@ -73,7 +86,7 @@ def changed(observations: xr.Dataset, changes: Mapping[str, Change]) -> xr.Datas
         for name in _variables(observations, key):
             before = observations[name]
             after = _applied(change, before) if callable(change) else laid_over(before, change, observations)
-            _check_values(after, amounts=name == target and name in ("precipitation", "cases"))
+            _check_values(after, amounts=name == target and adds_up(name))
             observations = observations.assign({name: before.copy(data=after.data.astype(before.dtype))})
     return observations
 

@@ -7,9 +7,7 @@ import numpy as np
 
 from data_schemas import forecasts
 from pipelines.estimates.area import Area
-from pipelines.estimates.distribution import Distribution
 from pipelines.estimates.file import ForecastFile
-from pipelines.estimates.members import Members
 from pipelines.estimates.places import Place, areas_of
 from pipelines.estimates.question import Question
 from pipelines.estimates.sites import Cells
@@ -47,10 +45,9 @@ class Setting:
         means = [mean[:, np.searchsorted(sites, area.sites)] for area in areas]
         return cls(statistic, labels, statistic.units(whole), areas, means)
 
-    def members(self, distribution: Distribution, count: int | None, seed: int | None) -> Members:
-        """At these places, from the file as far as it holds them."""
-        sites = sites_in(self.areas)
-        return Members.of(self.statistic.file, count, seed, lambda: distribution.at(sites), sites)
+    @property
+    def sites(self) -> np.ndarray:
+        return sites_in(self.areas)
 
     @property
     def names(self) -> list[str]:

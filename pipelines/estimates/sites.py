@@ -38,6 +38,10 @@ class Cells:
         return self.placed
 
     @property
+    def map(self) -> "Cells":
+        return self
+
+    @property
     def bounds(self) -> earth.Bounds:
         return self.grid.bounds
 
@@ -84,11 +88,16 @@ class Cells:
 class Districts:
     layout: Layout
     names: Names
+    map: None = None
+
+    @property
+    def bounded(self) -> bool:
+        return "node_count" in self.layout
 
     @cached_property
     def shapes(self) -> np.ndarray:
         """In degrees, from the file's CF geometry."""
-        if "node_count" not in self.layout:
+        if not self.bounded:
             raise InputError("The districts have no boundaries. Ask for them by name, or set districts.file.")
         x, y, in_district, in_ring, hole = (self.layout[name].values for name in _GEOMETRY)
         rings, polygons = np.r_[0, np.cumsum(in_ring)], np.r_[np.flatnonzero(hole == 0), len(hole)]
@@ -112,17 +121,18 @@ class Districts:
         raise InputError("Districts have no x and y of their own. Give longitude and latitude.")
 
     def within(self, shape: shapely.Geometry) -> Area:
-        turned = np.array([earth.repaired(translate(shape, turn)) for turn in _TURNS])
+        turns = _TURNS[self._tree.query(shapely.box(*(shape.bounds + np.outer(_TURNS, [1, 0, 1, 0])).T))[0]]
+        turned = np.array([earth.repaired(translate(shape, turn)) if turn else shape for turn in set(turns)], object)
         turn, touched = self._tree.query(turned, "intersects")
-        parts = shapely.intersection(turned[turn], self.shapes[touched])
-        sizes = np.bincount(touched, earth.km2(parts), len(self.shapes))
-        sites = np.flatnonzero(sizes > 1e-7 * sizes.max())
-        shares = sizes[sites] / self._km2[sites]
-        return Area.cut(sites, np.where(shares > 1 - 1e-5, 1, shares), sizes[sites], float(earth.km2(shape)))
+        sites, own = np.unique(touched, return_inverse=True)
+        sizes = np.bincount(own, earth.km2(shapely.intersection(turned[turn], self.shapes[touched])))
+        kept = sizes > 1e-7 * sizes.max(initial=0)
+        shares = sizes[kept] / self._km2[sites[kept]]
+        return Area.cut(sites[kept], np.where(shares > 1 - 1e-5, 1, shares), sizes[kept], float(earth.km2(shape)))
 
     def among(self, numbers: np.ndarray | None = None) -> Area:
         numbers = np.arange(len(self.names.ids)) if numbers is None else numbers
-        return Area.of(numbers, self._km2[numbers] if "node_count" in self.layout else None)
+        return Area.of(numbers, self._km2[numbers] if self.bounded else None)
 
     @cached_property
     def _tree(self) -> shapely.STRtree:
@@ -146,11 +156,13 @@ class Stations:
         return self.map.bounds
 
     def at(self, lon: float, lat: float) -> tuple[str | None, Area]:
-        on_map = self.map.at(lon, lat)
-        stations = earth.geocentric(self.layout["lon"].values, self.layout["lat"].values)
-        distances = np.linalg.norm(stations - earth.geocentric(np.array(lon), np.array(lat)), axis=1)
-        nearest = distances.argmin(keepdims=True)
-        return (self.names.key(nearest), self.among(nearest)) if distances.min() < _AT_STATION else on_map
+        on_map, point = self.map.at(lon, lat), earth.geocentric(np.array(lon), np.array(lat))
+        close = np.sort(self._tree.query(shapely.Point(point[:2]), "dwithin", _AT_STATION))
+        distances = np.linalg.norm(self._positions[close] - point, axis=1)
+        if distances.min(initial=np.inf) >= _AT_STATION:
+            return on_map
+        nearest = close[distances.argmin(keepdims=True)]
+        return self.names.key(nearest), self.among(nearest)
 
     def at_own(self, x: float, y: float) -> Area:
         return self.map.at_own(x, y)
@@ -161,6 +173,15 @@ class Stations:
     def among(self, numbers: np.ndarray | None = None) -> Area:
         return Area.of(np.arange(len(self.names.ids)) if numbers is None else numbers)
 
+    @cached_property
+    def _positions(self) -> np.ndarray:
+        return earth.geocentric(self.layout["lon"].values, self.layout["lat"].values)
+
+    @cached_property
+    def _tree(self) -> shapely.STRtree:
+        """Seen along the Earth's axis, a view with no date line, in which no two points seem too far apart."""
+        return shapely.STRtree(shapely.points(self._positions[:, :2]))
+
 
 Sites = Cells | Districts | Stations
 
@@ -170,7 +191,7 @@ def sites_of(layout: Layout, space: dict[str, int], map_space: dict[str, int] | 
     if len(space) == 2:
         return Cells(layout, space)
     (dim,) = space
-    names = Names(*(layout.get(name, layout[dim]).values.tolist() for name in (dim, f"{dim}_name")))
+    names = Names.of(layout, dim)
     if map_space is None:
         return Districts(layout, names)
     return Stations(layout, names, Cells(layout, map_space, first=space[dim]))

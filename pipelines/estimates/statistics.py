@@ -9,7 +9,6 @@ from typing import Self
 
 import numpy as np
 
-from data_schemas import forecasts
 from data_schemas.errors import InputError
 from pipelines.estimates.area import Area
 from pipelines.estimates.file import ForecastFile
@@ -34,13 +33,12 @@ class Statistic:
     @classmethod
     def of(cls, file: ForecastFile, question: Question) -> Self:
         name = question.named or ("total" if file.variable == "cases" else "mean")
-        if name == "total" and file.variable not in ("cases", "precipitation"):
+        if name == "total" and not file.adds_up:
             raise InputError(f"{file.variable} does not add up to a total. Ask for its mean or maximum.")
         if name == "incidence" and (file.variable != "cases" or "population" not in file.layout):
             raise InputError("Incidence needs cases, and a population in their table or in the districts' boundaries.")
         span = question.span(file.leads)
-        ahead = tuple(file.leads[index] for index in forecasts.leads_in_totals(file.leads))
-        return cls(name, question, file, span or file.leads, span or ahead)
+        return cls(name, question, file, span or file.leads, span or file.leads_in_totals)
 
     @property
     def periods(self) -> list[tuple[int, int]]:
@@ -50,10 +48,6 @@ class Statistic:
     @property
     def linear(self) -> bool:
         return self.name in ("total", "mean", "incidence")
-
-    @property
-    def adds_up(self) -> bool:
-        return self.file.variable in ("cases", "precipitation")
 
     def units(self, areas: list[Area]) -> str:
         counted = self.file.variable == "cases"
@@ -91,7 +85,7 @@ class Statistic:
             values[..., leads[0] - self.file.leads[0] : leads[-1] - self.file.leads[0] + 1, :]
             for leads in (self.singles, self.span)
         )
-        together = np.max if self.name == "peak" else np.sum if self.adds_up else np.mean
+        together = np.max if self.name == "peak" else np.sum if self.file.adds_up else np.mean
         return np.concatenate([singles, together(span, -2, keepdims=True)], -2) if len(self.span) > 1 else singles
 
     def of_members(self, areas: list[Area], members: Members) -> np.ndarray:
@@ -106,12 +100,11 @@ class Statistic:
         weights = [self.weights(area) if area.sites.size else area.sizes for area in areas]
         for piece in self.file.pieces(sites_in(areas)):
             parts = [_within(piece, area.sites, own) for area, own in zip(areas, weights, strict=True)]
-            start = 0
+            touched, start = [(found[index], *part) for index, part in enumerate(parts) if part[0].size], 0
             for group in members.at(piece):
                 values, some = self.in_periods(group), slice(start, start + len(group))
-                for result, (positions, own) in zip(found, parts, strict=True):
-                    if positions.size:
-                        result[:, some] = self._extended(result[:, some], values[..., positions], own)
+                for result, positions, own in touched:
+                    result[:, some] = self._extended(result[:, some], values.take(positions, -1), own)
                 start += len(group)
         return found
 
@@ -132,7 +125,7 @@ class Statistic:
         if self.name in ("maximum", "peak"):
             return np.fmax(so_far, values.max(-1).T)
         values = values if self.question.above is None else values > self.question.above
-        return np.nan_to_num(so_far) + np.einsum("mps,s->pm", values, weights)
+        return np.where(np.isnan(so_far), 0, so_far) + np.einsum("mps,s->pm", values, weights)
 
     def _population(self, area: Area) -> np.ndarray:
         return self.file.layout["population"].values[area.sites]

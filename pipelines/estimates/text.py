@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from data_schemas.limits import MAX_MEMBERS
 from pipelines.estimates import tables
 from pipelines.estimates.estimate import Estimate
 from pipelines.estimates.monte_carlo import members_needed
@@ -50,7 +51,11 @@ def _notes(estimate: Estimate) -> Iterator[str]:
         return
     count, summary = int(estimate.members[answered].min()), estimate.summary
     if any(np.any(values > 0) for name, values in summary.arrays().items() if name.endswith("_error")):
-        yield f"± is the Monte Carlo standard error of the row above it, from {count:,} members. More lessen it."
+        more = min(MAX_MEMBERS, 20 * count)
+        yield (
+            f"± is the Monte Carlo standard error of the row above it, from {count:,} members."
+            + f" To lessen it, give --members {more}." * (more > count)
+        )
     beyond = np.isnan(summary.quantiles[answered]).any((0, 1))
     if beyond.any():
         needed = max(members_needed(level) for level in np.array(estimate.levels)[beyond])
@@ -58,11 +63,11 @@ def _notes(estimate: Estimate) -> Iterator[str]:
 
 
 def _chance(chance: float | None, members: int | None) -> str:
-    """That none of the members went above a threshold does not mean that nothing can."""
+    """No forecast is certain: that none of the members went above a threshold does not mean that nothing can."""
     if chance is None:
         return "-"
     least = max(1 / members, 0.001) if members else 0.001
-    if (members or 0 < chance < 1) and not least * 0.999 <= chance <= 1 - least * 0.999:
+    if not least * 0.999 <= chance <= 1 - least * 0.999:
         return f"<{least:.1%}" if chance < 0.5 else f">{1 - least:.1%}"
     return f"{chance:.1%}"
 

@@ -11,13 +11,13 @@ import numpy as np
 from data_schemas.errors import InputError
 from data_schemas.periods import Step
 from pipelines.alerts.outlook import Outlook
-from pipelines.estimates.file import ForecastFile
+from pipelines.destinations import deliver
+from pipelines.estimates.published import Published
 from pipelines.exports.layers import MEMBERS, layers_of, spelled
 from pipelines.exports.reporting_periods import period_bounds, place_ids
 from pipelines.project import Project
 from pipelines.readers.reading import listing
 from pipelines.sources.dhis2 import period_id
-from pipelines.store.files import replacing
 
 log = logging.getLogger(__name__)
 
@@ -25,10 +25,11 @@ _UID = re.compile(r"[A-Za-z][A-Za-z0-9]{10}")
 _READER = "DHIS2"
 
 
-def write_dhis2(project: Project, file: ForecastFile, out: Path, assignments: list[str], scheme: str | None) -> None:
+def write_dhis2(forecast: Published, out: Path, assignments: list[str], scheme: str | None) -> None:
     """`scheme` is what the places' ids are to DHIS2: uid, code or name."""
+    file = forecast.file
     units, bounds = place_ids(file, _READER), period_bounds(file, _READER)
-    elements = _data_elements(assignments, project)
+    elements = _data_elements(assignments, forecast.project)
     if scheme is None and (others := [unit for unit in units if not _UID.fullmatch(unit)]):
         raise InputError(
             f"{listing(others)} are not DHIS2 ids. If they are its codes or names, give --org-unit-scheme code or name."
@@ -43,16 +44,15 @@ def write_dhis2(project: Project, file: ForecastFile, out: Path, assignments: li
             "value": np.format_float_positional(value, 4, trim="-"),
             "comment": comment,
         }
-        for layer in layers_of(file, file.variable, Outlook.of(project, file.path), list(elements))
+        for layer in layers_of(file, file.variable, Outlook.of(forecast), list(elements))
         if layer.lead is not None
         for unit, value in zip(units, layer.read(), strict=True)
         if np.isfinite(value)
     ]
     if unknown := len(elements) * len(periods) * len(units) - len(values):
         log.warning("%d values are not known, and are left out", unknown)
-    with replacing(out) as partial:
-        content = {"orgUnitIdScheme": (scheme or "uid").upper(), "dataValues": values}
-        partial.write_text(json.dumps(content, ensure_ascii=False), encoding="utf-8")
+    content = {"orgUnitIdScheme": (scheme or "uid").upper(), "dataValues": values}
+    deliver(json.dumps(content, ensure_ascii=False).encode(), out)
 
 
 def _data_elements(assignments: list[str], project: Project) -> dict[str, str]:

@@ -11,29 +11,29 @@ import shapely
 
 from data_schemas.errors import InputError
 from pipelines.alerts.outlook import Outlook
+from pipelines.destinations import deliver
 from pipelines.estimates import earth
 from pipelines.estimates.file import ForecastFile
+from pipelines.estimates.published import Published
 from pipelines.estimates.sites import Cells, Districts
 from pipelines.exports.layers import layers_of
 from pipelines.exports.outlines import outlines
-from pipelines.project import Project
 from pipelines.readers.reading import listing
-from pipelines.store.files import replacing
 
 LAYER = "forecast"
 MOST_FIELDS = 1900  # SQLite allows 2,000 columns.
 MOST_VALUES = 25_000_000
 
 
-def write_features(project: Project, file: ForecastFile, out: Path, statistics: list[str], driver: str) -> None:
+def write_features(forecast: Published, out: Path, statistics: list[str], driver: str) -> None:
     """`driver` is GeoJSON or GPKG."""
-    outlook = Outlook.of(project, file.path)
+    file, outlook = forecast.file, Outlook.of(forecast)
     layers = layers_of(file, file.variable, outlook, statistics)
-    sites = int(np.prod([*file.outlets[file.variable].values()]))
-    if len(layers) > MOST_FIELDS or sites * (len(layers) + 10) > MOST_VALUES:
+    if len(layers) > MOST_FIELDS or file.site_count * (len(layers) + 10) > MOST_VALUES:
         raise InputError(
-            f"That is {sites:,} features with {len(layers):,} fields, and the limits are {MOST_FIELDS:,} fields and "
-            f"{MOST_VALUES:,} values. Choose fewer with --statistic, or export a grid as a GeoTIFF."
+            f"That is {file.site_count:,} features with {len(layers):,} fields, and the limits are "
+            f"{MOST_FIELDS:,} fields and {MOST_VALUES:,} values. Choose fewer with --statistic, or export a grid as a "
+            "GeoTIFF."
         )
     if driver == "GPKG":
         _keep_other_layers(out)
@@ -46,8 +46,7 @@ def write_features(project: Project, file: ForecastFile, out: Path, statistics: 
     content = io.BytesIO()  # GDAL objects to a GeoPackage under a temporary name.
     standard = {"RFC7946": "YES"} if driver == "GeoJSON" else {}
     pyogrio.write_dataframe(frame[shapely.is_geometry(shapes)], content, LAYER, driver, layer_options=standard)
-    with replacing(out) as partial:
-        partial.write_bytes(content.getbuffer())
+    deliver(content.getvalue(), out)
 
 
 def _keep_other_layers(out: Path) -> None:

@@ -6,9 +6,7 @@ import numpy as np
 import rasterio
 
 from data_schemas.errors import InputError
-from data_schemas.forecasts import leads_in_totals
 from pipelines.estimates.file import ForecastFile
-from pipelines.estimates.sites import Districts, Stations
 from pipelines.exports.layers import layers_of
 from pipelines.exports.placement import Placement
 from pipelines.store.files import replacing
@@ -18,9 +16,8 @@ _STORAGE = {"tiled": True, "interleave": "band", "compress": "deflate", "zlevel"
 
 
 def write_geotiff(file: ForecastFile, out: Path, statistics: list[str]) -> None:
-    if isinstance(file.sites, Districts):
+    if not (cells := file.sites.map):
         raise InputError("A GeoTIFF holds a grid, and this forecast is for districts. Export it as .gpkg or .geojson.")
-    cells = file.sites.map if isinstance(file.sites, Stations) else file.sites
     outlet, space = list(file.outlets.items())[-1]
     layers = layers_of(file, outlet, None, statistics)
     if len(layers) > MOST_BANDS:
@@ -28,7 +25,6 @@ def write_geotiff(file: ForecastFile, out: Path, statistics: list[str]) -> None:
     placement = Placement.of(cells.placed, file.layout, space)
     height, width = placement.cell.shape
     crs = placement.crs and placement.crs.to_wkt()
-    together = [file.leads[index] for index in leads_in_totals(file.leads)]
     with (
         replacing(out) as partial,
         rasterio.Env(GDAL_PAM_ENABLED=False, GDAL_CACHEMAX=64),
@@ -39,7 +35,7 @@ def write_geotiff(file: ForecastFile, out: Path, statistics: list[str]) -> None:
         tiff.update_tags(variable=file.variable, calendar=file.calendar, **file.provenance.attributes())
         tiff.descriptions, tiff.units = [layer.name for layer in layers], [layer.units for layer in layers]
         for band, layer in enumerate(layers, 1):
-            leads = together if layer.lead is None else [layer.lead]
+            leads = file.leads_in_totals if layer.lead is None else (layer.lead,)
             start, end = file.interval(leads[0], leads[-1])
             tiff.update_tags(band, statistic=layer.statistic, start=start, end=end)
             tiff.write(placement(layer.read()), band)

@@ -9,13 +9,11 @@ import pandas as pd
 
 from data_schemas.errors import InputError
 from data_schemas.forecasts import leads_in_totals
-from pipelines.estimates.distribution import Distribution
-from pipelines.estimates.file import ForecastFile
+from pipelines.destinations import deliver
 from pipelines.estimates.members import drawn
-from pipelines.estimates.tables import csv_bytes
+from pipelines.estimates.published import Published
+from pipelines.estimates.tables import csv_bytes, rounded
 from pipelines.exports.reporting_periods import period_bounds, place_ids
-from pipelines.project import Project
-from pipelines.store.files import replacing
 
 log = logging.getLogger(__name__)
 
@@ -24,32 +22,26 @@ MOST_ROWS = 10_000_000
 _READER = "A hub"
 
 
-def write_hubverse(
-    project: Project, file: ForecastFile, out: Path, *, target: str | None, reference: date | None, members: int
-) -> None:
+def write_hubverse(forecast: Published, out: Path, *, target: str | None, reference: date | None, members: int) -> None:
     """Sample k is member k - 1 at every location and horizon, so sums over either have the right spread."""
+    file = forecast.file
     ids, dates = place_ids(file, _READER), hub_dates(period_bounds(file, _READER), file.leads, reference)
     if (rows := len(ids) * len(dates) * (len(LEVELS) + members)) > MOST_ROWS:
         raise InputError(f"That is {rows:,} rows, and the limit is {MOST_ROWS:,}. Give fewer --members.")
-    predictive, sites = Distribution.of(file, lambda: project).whole, np.arange(len(ids))
-    quantiles = predictive.quantile(LEVELS).numpy(force=True)[..., sites]
+    sites = np.arange(len(ids))
+    predictive = forecast.predictive_at(sites)
+    quantiles = predictive.quantile(LEVELS).numpy(force=True)
     values = np.concatenate([quantiles, *drawn(predictive, sites, range(members), file.provenance.seed)]).T
     kinds = [*(("quantile", f"{level:g}") for level in LEVELS), *(("sample", str(k + 1)) for k in range(members))]
     table = (
         pd.DataFrame({"location": ids, "target": target or file.variable})
         .join(dates, how="cross")
         .join(pd.DataFrame(kinds, columns=["output_type", "output_type_id"]), how="cross")
-        .assign(value=values.ravel())
+        .assign(value=rounded(values.ravel()))
         .dropna()
     )
-    table["value"] = (
-        table["value"].astype(np.int64)
-        if file.variable == "cases"
-        else table["value"].map("{:.7g}".format).astype(float)
-    )
-    table = table[["reference_date", "target", "horizon", "target_end_date", "location", *table.columns[-3:]]]
-    with replacing(out) as partial:
-        partial.write_bytes(csv_bytes(list(table), zip(*(table[key].tolist() for key in table), strict=True)))
+    first = ["reference_date", "target", "horizon", "target_end_date", "location"]
+    deliver(csv_bytes(table[[*first, "output_type", "output_type_id", "value"]]), out)
 
 
 def hub_dates(bounds: list[tuple[datetime, datetime]], leads: tuple[int, ...], reference: date | None) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from data_schemas import forecasts
 from data_schemas.errors import InputError
 from pipelines.alerts.outlook import Outlook
 from pipelines.estimates.file import ForecastFile
+from pipelines.estimates.tables import exceedance_names, quantile_names
 from pipelines.readers.reading import listing
 
 MEMBERS = "members"
@@ -67,8 +68,7 @@ def _stored(file: ForecastFile, outlet: str) -> Iterator[Layer]:
         for position, name in enumerate(names):
             yield Layer(name, lead, "1" if product.probability else file.units, partial(read, product, time, position))
 
-    quantiles = [f"q{level:.10g}" for level in file.levels]
-    chances = [f"p_above_{threshold:.10g}" for threshold in file.thresholds]
+    quantiles, chances = quantile_names(file.levels), exceedance_names(file.thresholds)
     members = [f"member{number}" for number in range(file.members)]
     for index, lead in enumerate(file.leads):
         yield Layer("mean", lead, file.units, partial(read, forecasts.MEAN, (), index))

@@ -15,9 +15,11 @@ import shapely
 import xarray as xr
 
 from fieldcast.cli import main
+from pipelines.alerts.outlook import Outlook
 from pipelines.alerts.scores import alert_scores
 from pipelines.alerts.table import alert_table, period_table
-from pipelines.on_demand import newest_history, published_forecast
+from pipelines.estimates.published import find_published
+from pipelines.on_demand import newest_history
 from pipelines.project import Project
 from tests.input_files import boundaries, save
 
@@ -48,9 +50,8 @@ def project(issued, tmp_path):
 
 
 def tables(folder):
-    project = Project.open(folder)
-    path = published_forecast(project, None)
-    return alert_table(project, path).set_index("district"), period_table(project, path), xr.load_dataset(path)
+    outlook = Outlook.of(find_published(folder, None))
+    return alert_table(outlook).set_index("district"), period_table(outlook), xr.load_dataset(outlook.file.path)
 
 
 def set_alerts(folder, line):
@@ -113,7 +114,7 @@ def test_files_hold_the_same_table_and_names_stay_text(project, command, tmp_pat
     rows = list(csv.DictReader((tmp_path / "alerts.CSV").read_text("utf-8-sig").splitlines()))
     records = json.loads((tmp_path / "alerts.json").read_text())
     assert {row["name"] for row in rows} == {"São Tomé", "'=1+1", "Epidemic", "New"}
-    assert [row["alert"] for row in rows] == ["True", "False", "False", ""]
+    assert [row["alert"] for row in rows] == ["true", "false", "false", ""]
     assert [record["alert"] for record in records] == [True, False, False, None]
     assert float(rows[0]["probability"]) == records[0]["probability"] == tables(project)[0]["probability"].iloc[0]
 

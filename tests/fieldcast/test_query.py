@@ -59,6 +59,14 @@ def test_districts_are_answered_apart_or_together_and_their_names_stay_text(comm
     assert "São Tomé (02)" in command("query", known.malaria, "--point", 31.5, 1.5).out
 
 
+def test_each_district_gets_its_own_rows_and_no_chance_is_shown_as_certain(command, known):
+    rows = table(command, known.malaria, "--each", "--leads", 1)
+    assert rows["place"].tolist() == ["01", "02", "10"]
+    assert rows["mean"].values == pytest.approx(known.cases[:, 0].mean(0))
+    text = command("query", known.malaria, "--each").out
+    assert "%" in text and " 0.0%" not in text and "100.0%" not in text
+
+
 def test_a_region_is_the_same_in_any_file_and_coordinate_system(command, known, tmp_path):
     frame = geopandas.GeoDataFrame({"name": ["Upper"]}, geometry=[shapely.box(*BOX).segmentize(0.01)], crs=4326)
     frame.to_file(tmp_path / "a.geojson")
@@ -78,10 +86,11 @@ def test_a_region_is_the_same_in_any_file_and_coordinate_system(command, known, 
     [
         (("--point", 10.1, 30.1), "longitude first"),
         (("--district", "Abim"), "on a grid"),
+        (("--each",), "on a grid"),
         (("--region", "absent.geojson"), "does not exist"),
         (("--point", 30, 10, "--box", *BOX, "--together"), "taken together"),
         (("--format", "netcdf"), "--out"),
-        (("--out", "answer.xlsx"), "must end in"),
+        (("--out", "answer.xlsx"), "does not end in"),
         (("--region", "basin.json", "--out", "basin.json"), "file of the region"),
         (("--origin", "1999-01-01"), "outside the observations"),
     ],

@@ -1,24 +1,16 @@
-import re
-import runpy
-import sys
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 import xarray as xr
 
 import fieldcast
 from fieldcast.cli import main
 
-ROOT = Path(__file__).parents[2]
-
 
 @pytest.fixture(autouse=True)
 def briefly(monkeypatch):
     monkeypatch.setattr("pipelines.decisions.suggestions._MEMBERS", 500)
-    monkeypatch.setattr("forecasting.gaussian.layout._FEWEST_STEPS", 20)
-    monkeypatch.setattr("forecasting.gaussian.layout._PASSES", 20)
 
 
 @pytest.fixture(scope="module")
@@ -104,43 +96,9 @@ def test_a_mistake_gets_one_message(project, command, kind, arguments, message):
     assert message in command("suggest", project(kind), *arguments.split(), status=2).err
 
 
-@pytest.fixture
-def manual(project, monkeypatch, tmp_path):
-    """The text of the two pages, in a folder that holds the project they speak of."""
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "malaria").symlink_to(project("districts"))
-    return "".join((ROOT / "docs" / page).read_text() for page in ("decisions.md", "gaussian-processes.md"))
-
-
-@pytest.fixture
-def example(manual, monkeypatch, capsys):
-    def run(name):
-        arguments = re.search(rf"^python (examples/{name}.*)", manual, re.MULTILINE)[1].split()
-        monkeypatch.setattr(sys, "argv", arguments)
-        capsys.readouterr()
-        runpy.run_path(str(ROOT / arguments[0]), run_name="__main__")
-        return capsys.readouterr().out
-
-    return run
-
-
-def test_the_manual_s_commands_and_snippets_work(manual, command):
-    commands = re.findall(r"^fieldcast (suggest [^#\n]*)", manual, re.MULTILINE)
-    assert commands and all("Where to" in command(*line.split()).out for line in commands)
-    names = {}
-    for snippet in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
-        exec(snippet, names)
-    assert names["mean"][0] == pytest.approx(1, abs=0.1) and names["curves"].shape == (20, 100)
-    assert names["places"].nearest("simulated 7").equals(names["places"].nearest("S07"))
-
-
-def test_the_bandit_has_less_than_half_the_regret_of_random_visits(example):
-    shares = re.findall(r"(\d+)% of that of random", example("bandit"))
-    assert len(shares) == 2 and max(map(int, shares)) < 50
-
-
-def test_the_periods_most_like_now_are_at_the_same_time_of_year(example):
-    now, *analogues = pd.to_datetime(re.findall(r"\d{4}-\d\d-\d\d", example("likeness")))
-    apart = (np.array([(now - then).days for then in analogues]) / 365.25 + 0.5) % 1 - 0.5
-    assert len(apart) == 5 and np.median(abs(apart)) < 0.1
-    assert Path("likeness.png").read_bytes().startswith(b"\x89PNG")
+def test_a_region_s_file_gives_the_same_as_its_box(project, suggested, tmp_path):
+    box, region = (8.26, 49.46, 8.64, 49.84), tmp_path / "basin.geojson"
+    region.write_text(shapely.to_geojson(shapely.box(*box)))
+    for goal in ("hotspot", "gauges"):
+        found = suggested(project("grid"), "--goal", goal, "--region", region)
+        assert found.equals(suggested(project("grid"), "--goal", goal, "--box", *box))

@@ -1,11 +1,12 @@
 // One place: its recent observations and forecast as a fan chart, and the same figures as a table.
 
-import { amount, byId, element, fill, level, mount, number, percent, tabulate } from "./text.js";
+import { forecastChance } from "./panels.js";
+import { amount, byId, element, fill, level, mount, number, tabulate } from "./text.js";
 
 const INK = "#17242f", BLUE = "#0072b2", ORANGE = "#b34700", BANDS = ["#cce3f0", "#8fc1dd"];
 const EDGE = 0.4; // of a step: the fan reaches this far beyond its ends, so that a single lead has a width too
 
-/** Without a `threshold`, the table takes the one whose passing is most in doubt. */
+/** `threshold` is the position of a stored one, or "epidemic". Without one, the table takes the one most in doubt. */
 export function showFan(fan, forecast, threshold) {
   byId("place-name").textContent = fan.name;
   byId("place-unit").textContent = `${forecast.units || forecast.variable} ${forecast.per_step}`;
@@ -67,15 +68,15 @@ function style(plot, periods) {
 
 function table(fan, forecast, threshold) {
   const [band] = fan.bands, spell = forecast.adds_up ? amount : number;
-  const settled = fan.exceedance?.at(-1).map((chance) => Math.abs(chance - 0.5));
-  threshold ??= settled?.indexOf(Math.min(...settled));
-  const headings = ["Period", "Expected"];
-  if (band) headings.push(`${level(band.share)} interval`);
-  if (fan.exceedance) headings.push(`Chance above ${number(forecast.thresholds[threshold])}`);
-  tabulate(byId("numbers"), headings, forecast.leads.map(({ text }, time) => [
-    text.replace(/^.*, (?=\d)/, ""),
-    spell(fan.mean[time]),
-    ...(band ? [fan.mean[time] === null ? "–" : `${spell(band.low[time])} to ${spell(band.high[time])}`] : []),
-    ...(fan.exceedance ? [percent(fan.exceedance[time][threshold])] : []),
-  ]));
+  const columns = { Period: (time) => forecast.leads[time].text.replace(/^.*, (?=\d)/, ""), Expected: (time) => spell(fan.mean[time]) };
+  if (band) columns[`${level(band.share)} interval`] = (time) => fan.mean[time] === null ? "–" : `${spell(band.low[time])} to ${spell(band.high[time])}`;
+  if (threshold === "epidemic" && fan.epidemic) {
+    columns.Threshold = (time) => spell(fan.epidemic[time]);
+    columns["Chance above it"] = (time) => forecastChance(fan.outbreak[time]);
+  } else if (fan.exceedance) {
+    const settled = fan.exceedance.at(-1).map((chance) => Math.abs(chance - 0.5));
+    const index = Number.isInteger(threshold) ? threshold : settled.indexOf(Math.min(...settled));
+    columns[`Chance above ${number(forecast.thresholds[index])}`] = (time) => forecastChance(fan.exceedance[time][index]);
+  }
+  tabulate(byId("numbers"), Object.keys(columns), forecast.leads.map((_, time) => Object.values(columns).map((cell) => cell(time))));
 }

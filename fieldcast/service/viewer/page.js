@@ -72,7 +72,7 @@ async function open(address, wanted) {
     pick({ site: plane.ids.indexOf(id) });
     byId("place-card").scrollIntoView({ behavior: "smooth", block: "center" });
   });
-  await Promise.all([chooseLayer(byId("layers").querySelector(`[data-layer=${chosen.layer}]`).hidden ? "mean" : chosen.layer), pick(chosen.place)]);
+  await chooseLayer(byId("layers").querySelector(`[data-layer=${chosen.layer}]`).hidden ? "mean" : chosen.layer);
 }
 
 function describe({ address, forecast, plane, alerts }) {
@@ -105,7 +105,7 @@ function chooseLayer(layer) {
   byId("total").parentNode.hidden = !adds_up || leads.filter(({ lead }) => lead).length < 2;
   byId("total").nextSibling.textContent = ` ${layer === "alerts" ? "At any time in" : "Total over"} ${leads.at(-1).ahead}`;
   byId("rate").parentNode.hidden = !has_population || ["exceedance", "alerts"].includes(layer);
-  return paint();
+  return Promise.all([paint(), pick(chosen.place)]);
 }
 
 const paint = newest(async (wanted) => {
@@ -133,7 +133,7 @@ const pick = newest(async (wanted, place) => {
   chosen.place = fan.place;
   byId("place").value = "";
   map.mark(fan.place);
-  await showFan(fan, forecast, layer === "exceedance" ? Number(index) : null);
+  await showFan(fan, forecast, { exceedance: Number(index), alerts: "epidemic" }[layer]);
 });
 
 function play(on) {

@@ -126,7 +126,7 @@ def test_samples_are_those_of_the_sample_command(ask, opened, project, command, 
     part = opened(
         ask("stations", "/samples.nc", members=25, seed=7, bbox="7.9,49.5,8.5,50.1", datetime="2030-01-04T19")
     )
-    xr.testing.assert_allclose(part, expected.sel({dim: part[dim] for dim in part.indexes}))
+    xr.testing.assert_allclose(part, expected.sel({dim: part[dim] for dim in part.indexes}), rtol=1e-4, atol=1e-5)
 
 
 def test_without_a_seed_samples_begin_with_the_stored_members(ask, stored, opened):

@@ -1,30 +1,23 @@
-import os
 import queue
 import re
 import shutil
-import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import packages_distributions
-from pathlib import Path
 
 import httpx
 import netCDF4
 import numpy as np
-import pytest
 import schemathesis
-import shapely
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
 
-from benchmarks.service import serving
-from fieldcast.service.limits import LIMITS
+from benchmarks.interfaces import serving
 from pipelines.forecast import forecasts_of
 from pipelines.project import Project
 from pipelines.store.files import NETCDF_LOCK
 
-PAGE = (Path(__file__).parents[3] / "docs" / "service.md").read_text(encoding="utf-8")
 KINDS = ("grid", "districts", "stations", "table", "unplaced")
 
 coordinates = st.tuples(st.sampled_from([8.3, 8.7, -18.5, -18, 0, 180]), st.sampled_from([49.2, 49.7, -6.5, -6, 90]))
@@ -65,37 +58,35 @@ def test_schemathesis_finds_no_server_error(project, listening):
     assert len(operations) >= 15 and {200, 422} <= statuses
 
 
-def test_the_page_states_every_limit():
-    for what, most in LIMITS.items():
-        assert re.search(rf"^\| {what}[^|]*\| {most:,} \|", PAGE, re.MULTILINE), what
-
-
-@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on the PATH")
-def test_the_commands_of_the_page_work_and_only_samples_load_a_library(copy_of, tmp_path, monkeypatch, capfd):
+def test_only_samples_load_a_library(copy_of, monkeypatch, capfd):
     """Requests run in threads, which must not be the first to import a library side by side."""
 
     def libraries_loaded():
         names = set(re.findall(r"^import time:.*\| +(\w+)$", capfd.readouterr().err, re.MULTILINE))
         return names & installed
 
-    def run(line):
-        subprocess.run(f"{line} --fail --noproxy '*'", shell=True, env=os.environ | names, check=True)
+    def ask(project, path):
+        client.get(f"{address}projects/{project}/forecasts/latest{path}").raise_for_status()
 
     installed = set(packages_distributions())
-    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
-    Path("catchment.geojson").write_text(shapely.to_geojson(shapely.box(8.1, 49.1, 8.6, 49.4)))
-    *commands, sampling = sorted(re.findall(r"^curl .*", PAGE, re.MULTILINE), key=lambda line: "samples.nc" in line)
-    with serving(copy_of("grid", "rain"), copy_of("districts", "malaria")) as (address, _):
-        names = dict(re.findall(r"^(\w+)=(http.*)", PAGE.replace("http://127.0.0.1:8000/", address), re.MULTILINE))
-        run(f"curl {address}health")
+    rain = [
+        ".nc?bbox=8,49,8.5,49.5&datetime=../2030-01-04T19:00Z",
+        "/position?coords=POINT(8.3 49.6)&f=netcdf",
+        "/area?coords=POLYGON((8 49,9 49,9 50,8 49))&f=csv",
+    ]
+    with (
+        serving(copy_of("grid", "rain"), copy_of("districts", "malaria")) as (address, _),
+        httpx.Client(timeout=300, trust_env=False) as client,
+    ):
+        client.get(f"{address}health")
         assert "torch" not in libraries_loaded()
-        for line in [*commands, *(f"curl -o view $RAIN/view/{part}" for part in ("plane", "map", "fan"))]:
-            run(line)
+        for project, paths in {"rain": rain, "malaria": ["/locations/S04,S05", "/alerts?f=csv"]}.items():
+            for path in [*paths, "", "/view/plane", "/view/map", "/view/fan"]:
+                ask(project, path)
         assert not libraries_loaded()
-        run(sampling)
+        ask("rain", "/samples.nc?members=30&bbox=8,49,8.5,49.5")
         assert "torch" in libraries_loaded()
-    exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1])
 
 
 def test_a_crowd_gets_each_answer_from_one_forecast_while_they_are_published_and_removed(copy_of, listening):

@@ -10,7 +10,7 @@ import xarray as xr
 from data_schemas import forecasts
 from data_schemas.errors import InputError
 from pipelines.estimates import file as files
-from pipelines.estimates.estimate import estimate
+from pipelines.estimates.estimate import answer
 from pipelines.estimates.file import ForecastFile, open_forecast
 from pipelines.estimates.members import Members
 from pipelines.estimates.monte_carlo import quantiles_of
@@ -23,6 +23,10 @@ from tests.input_files import boundaries, cases, gauges, grid, make_project, sav
 
 WIDE = 70  # columns: more than one chunk
 SEA = [WIDE + 1, WIDE + 2]
+
+
+def estimate(file, places, question=None, members=None):
+    return answer(Setting.of(file, places, question or Question()), members or Members.stored(file))
 
 
 def published(folder, content, *arguments, districts=None, **options):
