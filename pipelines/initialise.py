@@ -37,11 +37,18 @@ def initialise(
         rename_inputs(content, partial(seen_from, directory))
         settings, report = _ingested(directory, content)
         write_settings(directory / FILE_NAME, settings, f"A Fieldcast project. When it was made:\n{report}")
-    thresholds = ", ".join(f"{threshold:g}" for threshold in settings.forecast.thresholds) or "none"
+    forecast = settings.forecast
+    thresholds = ", ".join(f"{threshold:g}" for threshold in forecast.thresholds)
     return (
-        f"{report}\nForecast: leads {settings.forecast.leads}, thresholds {thresholds}, "
-        f"model {settings.model.name}.\nThe settings are in {directory / FILE_NAME}."
+        f"{report}\nForecast: {_reach(forecast.lead_steps)} (forecast.leads), by {settings.model.name} (model.name).\n"
+        f"Thresholds, for the chance of exceeding each: {thresholds or 'none'} (forecast.thresholds).\n"
+        f"The settings are in {directory / FILE_NAME}."
     )
+
+
+def _reach(leads: tuple[int, ...]) -> str:
+    ahead = f"{leads[-1]} slice{'s' * (leads[-1] > 1)} ahead"
+    return " and ".join(["the gaps in the last slice"] * (leads[0] == 0) + [ahead] * (leads[-1] > 0))
 
 
 def _ingested(directory: Path, content: Tables) -> tuple[Settings, str]:

@@ -30,11 +30,7 @@ def refusing_damage(path: Path) -> Iterator[None]:
 
 
 def unpack(path: Path, target: BinaryIO) -> None:
-    """Copy a file into `target`, unpacked if it is gzip. It is measured first, as gzip does not state a true size."""
-    if path.suffix.lower() != ".gz":
-        check_limit("bytes once unpacked", path.stat().st_size, path, SPLIT)
-        target.write(path.read_bytes())
-        return
+    """A gzip file is measured first, as it does not state a true size."""
     with gzip.open(path) as packed:
         while packed.read(2**24):
             check_limit("bytes once unpacked", packed.tell(), path, SPLIT)
@@ -43,6 +39,9 @@ def unpack(path: Path, target: BinaryIO) -> None:
 
 
 def unpacked_bytes(path: Path) -> bytes:
+    if path.suffix.lower() != ".gz":
+        check_limit("bytes once unpacked", path.stat().st_size, path, SPLIT)
+        return path.read_bytes()
     buffer = io.BytesIO()
     unpack(path, buffer)
     return buffer.getvalue()

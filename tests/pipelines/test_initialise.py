@@ -16,7 +16,7 @@ from tests.input_files import boundaries, cases, grid, make_project, save
 def test_what_was_understood_is_printed_and_recorded(tmp_path):
     table = cases().rename(columns={"cases": 'malaria "confirmed"'})
     printed = initialise(tmp_path / "project", [str(save(table, tmp_path / "cases.csv"))])
-    assert "3 districts" in printed
+    assert "3 districts" in printed and "Population: none" in printed and "4 slices ahead" in printed
     assert "8 slices of 1 week, from 2020-12-07 to 2021-01-25" in printed
     text = (tmp_path / "project/fieldcast.toml").read_text()
     assert tomllib.loads(text)["data"] == {
@@ -29,6 +29,24 @@ def test_what_was_understood_is_printed_and_recorded(tmp_path):
             continue
         assert f"[{name}]" in text
         assert all(key in text for key in section.annotation.model_fields)
+
+
+def test_a_long_heading_is_chosen_by_some_of_its_words_and_shown_as_it_was_written(tmp_path):
+    table = cases().rename(columns={"cases": "105-MC01. Malaria cases treated"})
+    table["105-MC04. Malaria in pregnancy"] = range(100, 100 + 3 * len(table), 3)
+    files = [str(save(table, tmp_path / "cases.csv"))]
+    with pytest.raises(InputError, match=r'no single column "malaria".*numbers are "105-MC01.*", "105-MC04[^"]*"\.'):
+        initialise(tmp_path / "project", files, variable="malaria")
+    printed = initialise(tmp_path / "project", files, variable="cases treated")
+    assert 'from "105-MC01. Malaria cases treated"' in printed
+    assert "Covariates: 105-MC04. Malaria in pregnancy (" in printed
+
+
+def test_the_sea_is_not_counted_as_a_gap(tmp_path):
+    rain = grid(10)
+    rain["pr"].values[:, :, :2] = rain["pr"].values[3, 0, 2:] = rain["pr"].values[4, 0, 3] = float("nan")
+    printed = initialise(tmp_path / "project", [str(save(rain, tmp_path / "rain.nc"))])
+    assert "Gaps, besides 6 cells never observed: 3 values (5.0%) are missing." in printed
 
 
 @pytest.mark.parametrize(("slices", "step", "leads"), [(9, "5min", 6), (9, "D", 4), (9, "MS", 3), (1, "D", 0)])

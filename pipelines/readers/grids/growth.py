@@ -1,5 +1,6 @@
 """Telling that a file has only grown, without decoding the slices that it had before."""
 
+import warnings
 import zlib
 from itertools import pairwise
 
@@ -23,13 +24,18 @@ def checksums(file: GridFile, earlier: int) -> tuple[str | None, str | None]:
     edges = sorted({*range(0, len(labels), length), min(earlier, len(labels)), len(labels)})
     sums, found = dict.fromkeys(file.varying, 0), {}
     options: dict = {"decode_cf": False, "cache": False, "create_default_indexes": False}
-    with NETCDF_LOCK, refusing_damage(file.path), xr.open_dataset(file.path, engine=engine, **options) as raw:
+    with (
+        NETCDF_LOCK,
+        refusing_damage(file.path),
+        warnings.catch_warnings(action="ignore"),
+        xr.open_dataset(file.path, engine=engine, **options) as raw,
+    ):
         variables = {name: raw[name].variable.isel(file.window) for name in file.varying}
         meaning = [layout_name(file.layout), *(repr(each.attrs) for each in variables.values())]
         for start, stop in pairwise(edges):
             for name, variable in variables.items():
                 values = variable.isel({time: slice(start, stop)}).load().transpose(time, ...).values
-                sums[name] = zlib.crc32(np.ascontiguousarray(values), sums[name])
+                sums[name] = zlib.crc32(np.ascontiguousarray(values).data, sums[name])
             if stop in (earlier, len(labels)):
                 found[stop] = fingerprint([meaning, sums, labels[:stop].tolist()])
     return found.get(earlier), found[len(labels)]

@@ -5,7 +5,7 @@ from data_schemas.units import names_rain
 from pipelines.readers.reading import listing
 from pipelines.readers.spelling import words
 from pipelines.readers.tables.headings import find_column, first_having, having
-from pipelines.readers.tables.time_columns import Dated, named_column
+from pipelines.readers.tables.time_columns import Dated
 
 
 def target_column(dated: Dated, measures: list[str], wanted: str | None, gauges: bool) -> tuple[Dated, str, str]:
@@ -16,8 +16,12 @@ def target_column(dated: Dated, measures: list[str], wanted: str | None, gauges:
     if value and elements and (having([value], "value") or len(table.distinct(elements[0])) > 1):
         return _one_element(dated, elements, value, wanted)
     if wanted and (wanted not in ("cases", "precipitation") or find_column(table.columns, wanted)):
-        column = named_column(table, wanted, "--variable")
-        return dated, column, column
+        if column := find_column(table.columns, wanted) or _only_one_with(wanted, measures):
+            return dated, column, column
+        raise InputError(
+            f'{table.source} has no single column "{wanted}" (--variable). '
+            f"Its columns of numbers are {listing(measures, 15) or 'none'}."
+        )
     for candidates in _likely(measures, wanted, gauges):
         if len(candidates) == 1:
             return dated, candidates[0], candidates[0]
@@ -39,9 +43,15 @@ def _one_element(dated: Dated, elements: list[str], value: str, wanted: str | No
         chosen = find_column(choices, wanted) if wanted else None
         if not chosen and len(choices) == 1 and (not wanted or find_column([value, "cases"], wanted)):
             chosen = choices[0]
-        if chosen:
+        if chosen := chosen or (wanted and _only_one_with(wanted, choices)):
             return dated.rows((table.cells[column] == chosen).to_numpy()), value, chosen
     raise InputError(f"{table.source} holds {listing(table.distinct(elements[0]))}. Choose one with --variable.")
+
+
+def _only_one_with(fragment: str, names: list[str]) -> str | None:
+    """DHIS2's names are long, so some of their words will do; but not those that name the kind of data."""
+    found = [name for name in names if f" {' '.join(words(fragment))} " in f" {' '.join(words(name))} "]
+    return found[0] if len(found) == 1 and fragment not in ("cases", "precipitation") else None
 
 
 def _likely(measures: list[str], wanted: str | None, gauges: bool) -> list[list[str]]:

@@ -35,7 +35,8 @@ def kind_of(table: Table, roles: Roles, data: DataSettings, gauges: bool, findin
             f'{table.source}: "{roles.label}" does not hold whole counts. Set data.kind to "precipitation" or "other", '
             'or for incidence set data.units, as in "per 100000".'
         )
-    findings.note(f'"{roles.label}" is taken as counts of cases (data.kind).')
+    subject = "The values are" if table.headings else f'"{roles.label}" is'
+    findings.note(f"{subject} taken as counts of cases (data.kind).")
     return "cases"
 
 
