@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from scipy import special
 
 from benchmarks.skill import project_history
-from examples import bandit
+from examples.decisions import bandit
 from forecasting.fitting import fit
 from forecasting.model import Model
 from forecasting.saving import load_model, save_model

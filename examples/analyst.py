@@ -16,16 +16,15 @@ arguments = parser.parse_args()
 def runoff(forecast: fieldcast.Forecast) -> xr.DataArray:
     """m³ in each of 10,000 futures, by the curve number method. It is not linear, so the mean map would not do."""
     cells = forecast.sel(region=arguments.catchment, together=True).sample(10_000, seed=1)
-    excess = (cells.sum("time", min_count=1) - 0.2 * arguments.retention).clip(min=0)
+    excess = (cells.sum("time") - 0.2 * arguments.retention).clip(min=0)
     depth = excess**2 / (excess + arguments.retention)
-    return ((depth * cells["km2"]).sum("site", min_count=1) * 1000).compute()
+    return ((depth * cells["km2"]).sum("site") * 1000).compute()
 
 
 forecast = fieldcast.open(arguments.project).published()
 catchment = forecast.sel(region=arguments.catchment, together=True)
 print(forecast)
-rain = catchment.table(quantiles=[0.05, 0.5, 0.95])
-print(rain[["start", "end", "mean", "q0.05", "q0.5", "q0.95", "units", "covered"]].round(2).to_string(index=False))
+print(f"Rain in mm:\n{catchment.table(quantiles=[0.05, 0.5, 0.95]).round(2).to_string()}")
 
 expected = runoff(forecast)
 heavier = runoff(forecast.scenario(precipitation=lambda rain: rain.where(rain["time"] < rain["time"][-3], 1.5 * rain)))

@@ -1,4 +1,4 @@
-"""Reproduce published results on neural processes. The figures and the method are in docs/neural-processes.md.
+"""Reproduce published results on neural processes. The figures and the method are in docs/results.md.
 
 python -m benchmarks.neural.reproduce FOLDER [curves] [divergence] [digits]
 

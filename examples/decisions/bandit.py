@@ -1,6 +1,6 @@
 """A contextual bandit: send a few visits to districts in each period, and learn only what those visits find.
 
-python examples/bandit.py DIR [--visits N] [--periods N] [--model NAME]
+python examples/decisions/bandit.py DIR [--visits N] [--periods N] [--model NAME]
 
 It replays the last periods of a project. A visit's reward is the value found. Its context is all that the model is
 told: the season, the neighbours, and the earlier visits. Thompson sampling visits the worst districts of a random draw.

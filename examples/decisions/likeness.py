@@ -1,6 +1,6 @@
 """Which districts move with this one, and which past periods looked like now?
 
-python examples/likeness.py DIR DISTRICT [--picture FILE.png]
+python examples/decisions/likeness.py DIR DISTRICT [--picture FILE.png]
 """
 
 import argparse
