@@ -31,7 +31,7 @@ def run(*command: object, **options) -> None:
 def built_wheel(clone: Path) -> Path:
     """By way of the sdist. Each must hold the packages' files, and besides those only its own description."""
     tracked = set(subprocess.check_output(["git", "ls-files", *PACKAGES], cwd=clone, text=True).split())
-    run(sys.executable, "-m", "build", "--quiet", clone)
+    run(sys.executable, "-m", "build", "-qq", clone)
     (sdist,), (wheel,) = clone.glob("dist/*.tar.gz"), clone.glob("dist/*.whl")
     with tarfile.open(sdist) as source, zipfile.ZipFile(wheel) as binary:
         in_sdist = {member.name.partition("/")[2] for member in source if member.isfile()}
