@@ -11,6 +11,7 @@ from fieldcast.cli import _parser
 SECTIONS: dict[str, Any] = {name: field.annotation for name, field in Settings.model_fields.items()}
 SECTIONS["covariates"] = CovariateSettings
 COMMANDS: dict[str, ArgumentParser] = next(action.choices for action in _parser()._actions if action.choices)
+COMMON = ("origin", "seed", "out")
 
 
 def settings(section: str) -> str:
@@ -30,11 +31,14 @@ def settings(section: str) -> str:
 
 
 def command(name: str) -> str:
+    """Options that are explained once for all commands are only named."""
     parser = COMMANDS[name]
     actions = [action for action in parser._actions if action.dest != "help"]
     needed = [_spelling(action) for action in actions if action.required or not action.option_strings]
-    summary = f"`fieldcast {name} {' '.join(needed)}`: {parser.description}"
-    rows = [(f"`{_spelling(action)}`", action.help % vars(action)) for action in actions if action.option_strings]
+    common = [f"[{_spelling(action)}]" for action in actions if action.dest in COMMON and not action.required]
+    summary = f"`{' '.join(['fieldcast', name, *needed, *common])}`: {parser.description}"
+    own = [action for action in actions if action.option_strings and action.dest not in COMMON]
+    rows = [(f"`{_spelling(action)}`", action.help % vars(action)) for action in own]
     return f"{summary}\n\n{_table(('option', 'meaning'), rows)}" if rows else summary
 
 

@@ -25,7 +25,9 @@ class Reader(ExitStack):
     def __init__(self, until):
         super().__init__()
         logging.getLogger("pipelines").handlers.clear()  # They write to an earlier test's standard error.
-        self.until, self.names, self.variables = until, {}, {"no_proxy": "127.0.0.1"}
+        self.until, self.names = until, {}
+        self.variables = {name: value for name, value in os.environ.items() if not re.match("PREFECT|FIELDCAST", name)}
+        self.variables["no_proxy"] = "127.0.0.1"
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
 
@@ -43,7 +45,7 @@ class Reader(ExitStack):
             case ["fieldcast", "up" | "serve", *projects]:
                 self._start(words, projects)
             case ["fieldcast", "run", *_]:  # Prefect keeps settings for the life of its process.
-                subprocess.run([sys.executable, "-m", *words], check=True)
+                subprocess.run([sys.executable, "-m", *words], check=True, env=self.variables)
             case ["fieldcast", *arguments]:
                 assert main(arguments) == 0, line
             case ["python", script, *arguments]:
@@ -55,12 +57,12 @@ class Reader(ExitStack):
                 print(f"{program} is not installed, so this was left out: {line}", file=sys.stderr)
             case _:
                 line = re.sub("^curl ", "curl --fail-with-body --no-progress-meter ", line)
-                subprocess.run(line, shell=True, check=True, env=os.environ | self.variables)
+                subprocess.run(line, shell=True, check=True, env=self.variables)
         for option, path in pairwise(words):
             assert option not in ("--out", "-o", "--picture") or Path(path).stat().st_size, line
 
     def _start(self, words, projects):
-        server = subprocess.Popen([sys.executable, "-m", *words, "--port", str(self.port)])
+        server = subprocess.Popen([sys.executable, "-m", *words, "--port", str(self.port)], env=self.variables)
         self.callback(server.wait)
         self.callback(server.terminate)
 

@@ -10,6 +10,8 @@ from cogapp import Cog
 
 import fieldcast
 from docs.tables import COMMANDS, SECTIONS
+from fieldcast.service.app import application
+from fieldcast.service.limits import LIMITS
 from tests.docs.pages import PAGES, ROOT, anchors, inline_code, links
 
 PACKAGES = ("data_schemas", "forecasting", "pipelines", "fieldcast")
@@ -73,6 +75,17 @@ def test_the_api_page_names_all_that_is_public(kind):
     named = {name for row in table.splitlines()[2:] for name in re.findall(r"`(\w+)", row.split("|")[1])}
     members = inspect.getmembers(getattr(fieldcast, kind), lambda it: inspect.isfunction(it) or hasattr(it, "fget"))
     assert {name for name, _ in members if not name.startswith("_")} <= named
+
+
+def test_the_api_page_names_every_address_parameter_and_limit():
+    text = under("api", "HTTP")
+    for path, methods in application([]).openapi()["paths"].items():
+        if "/view/" not in path:
+            spelt = path.replace("{project}", "P").replace("{forecast}", "F").replace("{ids}", "ID")
+            assert f"`{spelt}`" in text or f"`{spelt.replace('/projects/P/forecasts', '…')}`" in text, path
+            parameters = [each for method in methods.values() for each in method.get("parameters", [])]
+            assert all(f"`{each['name']}`" in text for each in parameters if each["in"] == "query"), path
+    assert all(re.search(rf"\| {what}.* \| {most:,} \|", text) for what, most in LIMITS.items())
 
 
 def test_the_map_of_the_code_has_every_package():
