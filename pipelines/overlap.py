@@ -23,7 +23,9 @@ def overlaps(polygons: Iterable[shapely.Geometry], rows: range, columns: range) 
 
     blank = np.zeros((len(rows), len(columns)), np.uint8)
     raster = NumPyRasterSource(blank, columns.start, rows.start, columns.stop, rows.stop)
-    features = [{"type": "Feature", "geometry": shapely.geometry.mapping(polygon)} for polygon in polygons]
+    # Repairing a polygon can leave lines beside it, which exactextract refuses.
+    areas = (each.buffer(0) if each.geom_type == "GeometryCollection" else each for each in polygons)
+    features = [{"type": "Feature", "geometry": shapely.geometry.mapping(area)} for area in areas]
     found = [feature["properties"] for feature in exact_extract(raster, features, ["cell_id", "coverage"])]
     down, across = np.divmod(np.concatenate([each["cell_id"] for each in found]).astype(int), len(columns))
     return Overlaps(

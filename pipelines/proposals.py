@@ -5,6 +5,7 @@ import math
 import numpy as np
 import xarray as xr
 
+from data_schemas.forecasts import adds_up
 from data_schemas.observations import step_of, variable_of
 
 SAMPLE_SIZE = 4_000_000
@@ -21,7 +22,7 @@ def proposed_thresholds(observations: xr.Dataset) -> list[float]:
     stride = math.ceil(field.size / SAMPLE_SIZE)
     every = min(stride, field.sizes["time"])
     values = field[::every].compute(scheduler="synchronous").values.ravel()[:: math.ceil(stride / every)]
-    amounts = field.name in ("precipitation", "cases")
+    amounts = adds_up(str(field.name))
     # Drizzle below 0.1 mm in an hour or more is not rain to anyone.
     least = 0.1 * min(1, 24 * step_of(observations).days) if field.name == "precipitation" else 0
     values = values[values > least] if amounts else values[np.isfinite(values)]

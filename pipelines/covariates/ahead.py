@@ -14,6 +14,7 @@ from data_schemas.periods import Step
 from pipelines.covariates.runs import Run, Runs
 from pipelines.covariates.steps import combined, on_project
 from pipelines.readers.grids.grid_file import GridFile
+from pipelines.readers.grids.meaning import attributes_of
 from pipelines.readers.reading import Reading, described
 from pipelines.store.manifest import Manifest
 
@@ -71,8 +72,7 @@ def ahead(
             values[latest == index] = expected.reshape(-1, *values.shape[1:])
         return {variable: values[:, i] for i, variable in enumerate(attributes)}
 
-    units = {"units": runs.data.units} if runs.data.units else {}
-    _, own_attributes = described(runs.data.kind or "other", runs.sample.name, {**runs.sample.field.attrs, **units})
+    _, own_attributes = described(runs.data.kind or "other", runs.sample.name, attributes_of(runs.sample, runs.data))
     attributes = {f"{name}_lead{lead}": {**own_attributes, "lead": lead} for lead in leads}
     stale = None
     if memo:

@@ -24,8 +24,9 @@ from pipelines.covariates.steps import on_project, past
 from pipelines.readers.coordinate_systems import Region
 from pipelines.readers.fill_values import without_codes
 from pipelines.readers.grids.files import NAMELESS, is_rain
-from pipelines.readers.grids.grid_file import GridFile
-from pipelines.readers.grids.reader import opener, read_grids
+from pipelines.readers.grids.grid_file import GridFile, opener
+from pipelines.readers.grids.meaning import attributes_of
+from pipelines.readers.grids.reader import read_grids
 from pipelines.readers.inputs import is_grid
 from pipelines.readers.reading import Findings, Reading, described
 from pipelines.store.manifest import Manifest
@@ -69,9 +70,7 @@ class CovariateReader:
         file = opener(data, region, self.findings, self.cleanup, timeless)(self.path)
         values = without_codes(file.valid(np.array([0]), self.findings), data.missing_values, self.findings)
         values = self._averaging(file.layout, file.space)(values).reshape(self.own.form.shape).astype(np.float32)
-        _, attributes = described(
-            "other", file.name, {**file.field.attrs, **({"units": data.units} if data.units else {})}
-        )
+        _, attributes = described("other", file.name, attributes_of(file, data))
         reading = on_project(self.own, {}, lambda _: {})
         reading.layout[self.covariate.name] = (reading.space, values, attributes)
         return reading, f'a static grid of "{file.name}"'

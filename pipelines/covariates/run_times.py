@@ -8,7 +8,7 @@ import xarray as xr
 from data_schemas.errors import InputError
 from data_schemas.input_settings import DataSettings
 from data_schemas.periods import SECONDS_IN
-from pipelines.readers.grids.times import Times, read_times
+from pipelines.readers.grids.times import Times, is_time, read_times
 
 ISSUE_NAMES = ("forecast_reference_time", "reference_time", "reftime", "init_time", "issue_time")
 STEP_NAMES = ("forecast_period", "step", "lead_time", "leadtime")
@@ -25,7 +25,7 @@ def issue_and_step(dataset: xr.Dataset, name: str) -> tuple[str | None, str | No
     issue, step = find(ISSUE_NAMES), find(STEP_NAMES)
     if not issue and step and "time" in own and ("valid_time" in own or set(own[step].dims) - set(own["time"].dims)):
         issue = "time"
-    return issue if issue and _is_time(own[issue]) else None, step
+    return issue if issue and is_time(own[issue]) else None, step
 
 
 def run_times(dataset: xr.Dataset, name: str, space: tuple[str, ...], path: Path, data: DataSettings) -> Times:
@@ -38,7 +38,7 @@ def run_times(dataset: xr.Dataset, name: str, space: tuple[str, ...], path: Path
         )
     dims = set(dataset[name].dims) - set(space)
     others = [
-        key for key, each in dataset.variables.items() if key != issue and _is_time(each) and set(each.dims) <= dims
+        key for key, each in dataset.variables.items() if key != issue and is_time(each) and set(each.dims) <= dims
     ]
 
     def over(times: Times, seconds: np.ndarray) -> xr.DataArray:
@@ -57,10 +57,6 @@ def run_times(dataset: xr.Dataset, name: str, space: tuple[str, ...], path: Path
     return Times(
         tuple(map(str, valid.dims)), valid.values.ravel(), times.calendar, bounds, issued=issued.values.ravel()
     )
-
-
-def _is_time(values: xr.Variable) -> bool:
-    return " since " in str(values.attrs.get("units", "")).lower()
 
 
 def _seconds(steps: xr.DataArray, path: Path) -> xr.DataArray:

@@ -7,13 +7,14 @@ import numpy as np
 
 from data_schemas.calendars import DAY
 from data_schemas.periods import Step
+from data_schemas.timeline import Timeline
 
 Accumulation = Literal["none", "daily", "running"]
 
 # Packing makes a total dip by a little, without any restart.
 NOISE_MM = 1e-3
 
-EXPLANATIONS = {
+EXPLANATIONS: dict[Accumulation, str] = {
     "daily": "The values are running totals since 00 UTC, so each step is the rise (data.accumulation).",
     "running": "The values are running totals, so each step is the rise (data.accumulation).",
 }
@@ -53,6 +54,13 @@ def detect_accumulation(
         return "none"
     # A constant, or an even ramp, proves nothing.
     return "running" if rises >= 3 and (falls or most - least > 2 * noise) else None
+
+
+def following(slots: np.ndarray, timeline: Timeline, accumulation: Accumulation) -> np.ndarray:
+    """The slots whose amounts are the rise since these."""
+    if accumulation == "daily":
+        return slots[timeline.bounds(slots)[:, 1] % DAY != 0] + 1
+    return slots + 1 if accumulation == "running" else slots[:0]
 
 
 def amounts_between(

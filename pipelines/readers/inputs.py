@@ -57,15 +57,17 @@ def find_inputs(directory: Path, patterns: list[str], *, besides: Path | None = 
 def _matching(directory: Path, pattern: str, besides: Path | None) -> list[Path]:
     """Grids and tables, in order. A Zarr store counts as one file."""
     store, other = f"{directory / 'store'}/", besides and os.path.normpath(besides)
-    matches = [directory / name for name in sorted(glob.glob(pattern, root_dir=directory, recursive=True))]  # noqa: PTH207
-    formats = {
-        path: kind
-        for path in matches
-        if (plain := os.path.normpath(path)) != other and not plain.startswith(store) and not path.name.startswith("~$")
-        if (kind := format_of(path)) and path.exists()
-    }
-    stores = tuple(f"{path}/" for path, kind in formats.items() if kind == "zarr")
-    return [path for path in formats if not str(path).startswith(stores)]
+    matches: list[Path] = []
+    stores: tuple[str, ...] = ()
+    for name in sorted(glob.glob(pattern, root_dir=directory, recursive=True)):  # noqa: PTH207
+        path = directory / name
+        plain = os.path.normpath(path)
+        if plain == other or plain.startswith((store, *stores)) or path.name.startswith("~$"):
+            continue
+        if (kind := format_of(path)) and path.exists():
+            matches.append(path)
+            stores += (f"{plain}/",) * (kind == "zarr")
+    return matches
 
 
 def stamp_of(path: Path) -> str:

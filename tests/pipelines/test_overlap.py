@@ -17,3 +17,8 @@ def test_shares_are_the_areas_of_the_intersections(outlines):
     y, x = np.mgrid[1:5, 2:8]
     areas = shapely.area(shapely.intersection(np.array(polygons)[:, None, None], shapely.box(x, y, x + 1, y + 1)))
     assert_allclose(shares[:, 1:, 2:], areas, atol=1e-6)
+
+
+def test_a_line_beside_a_polygon_covers_nothing():
+    mixed = shapely.GeometryCollection([shapely.box(0, 0, 0.5, 1), shapely.LineString([(0, 0), (2, 2)])])
+    assert np.column_stack(overlaps([mixed], range(2), range(2))).tolist() == [[0, 0, 0, 0.5]]

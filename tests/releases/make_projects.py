@@ -85,13 +85,20 @@ def _run(project: Project) -> None:
 
 
 def _coarsen(path: Path) -> None:
-    """Round the networks' matrices to three levels, or the archive would take megabytes."""
+    """Stir the networks' matrices and round them to three levels.
+
+    A few steps leave the last layers near zero, where no other layer would bear on the members. And exact weights would
+    take megabytes.
+    """
     with safetensors.safe_open(path, "numpy") as file:
         description = file.metadata()
-    tensors = safetensors.numpy.load(path.read_bytes())
-    for name, values in tensors.items():
-        if name.startswith("networks/") and values.ndim > 1 and values.size > 256:
-            tensors[name] = 2 * values.std() * np.sign(values) * (np.abs(values) > 1.5 * values.std()) + 0
+    tensors, random = safetensors.numpy.load(path.read_bytes()), np.random.default_rng(0)
+    for name, trained in sorted(tensors.items()):
+        if name.endswith(".weight") and trained.ndim > 1:
+            values = trained + random.normal(0, 1.5 / np.sqrt(trained[0].size), trained.shape) * (
+                0.3 if ".head." in name else 1
+            )
+            tensors[name] = np.float32(2 * values.std() * np.sign(values) * (np.abs(values) > 1.6 * values.std()) + 0)
     safetensors.numpy.save_file(tensors, path, description)
 
 

@@ -20,6 +20,7 @@ from data_schemas.errors import InputError
 from data_schemas.forecasts import FORMAT_VERSION
 from fieldcast.cli import main
 from fieldcast.service.app import application
+from forecasting.tensor_files import read_tensors, write_tensors
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 PLACES = {"radar": ["--point", 30.5, 10.5], "districts": ["--district", "01"], "gauges": ["--station", "B"]}
@@ -86,11 +87,18 @@ def test_status_and_query_answer_from_what_was_stored(project, said):
 
 
 def test_sample_gives_the_stored_members_again(project, said):
+    def share_alike():
+        said("sample", project, "--members", stored.sizes["realization"], "--out", out)
+        return np.isclose(values(xr.load_dataset(out)), stored, rtol=5e-3, atol=1e-3).mean()
+
     stored, out = values(latest(project)), project.parent / "members.nc"
-    said("sample", project, "--members", stored.sizes["realization"], "--out", out)
     # Rain is stored to 9 bits. On another processor, a rare draw falls on the other side of a step.
-    assert np.isclose(values(xr.load_dataset(out)), stored, rtol=5e-3, atol=1e-3).mean() > 0.99
-    assert (stored > 0).mean() > 0.1
+    assert share_alike() > 0.99
+    (path,) = project.glob("store/models/*.safetensors")
+    groups, description = read_tensors(path)
+    groups["networks"] = {name: each.flip(2) if each.ndim == 4 else each for name, each in groups["networks"].items()}
+    write_tensors(path, groups, description)
+    assert share_alike() < 0.95, "the stored convolutions must bear on the members"
 
 
 def test_a_further_slice_is_forecast_by_the_stored_model(project, said):

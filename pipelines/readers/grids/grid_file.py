@@ -129,3 +129,22 @@ class GridFile:
         else:
             attributes = {key: values.attrs[key] for key in ("units", "long_name") if key in values.attrs}
             self.layout[name] = (self.space, self._load(values.variable).astype(np.float32), attributes)
+
+
+def opener(
+    data: DataSettings, region: Region | None, findings: Findings, cleanup: ExitStack, timing: Timing = read_times
+) -> Callable[[Path], GridFile]:
+    """Keeps the last few files open, since slices are asked for in order."""
+    recent: dict[Path, GridFile] = {}
+
+    def close(keep: int = 0) -> None:
+        while len(recent) > keep:
+            recent.pop(next(iter(recent))).close()
+
+    def open_file(path: Path) -> GridFile:
+        recent[path] = recent.pop(path) if path in recent else GridFile(path, data, region, findings, timing)
+        close(keep=2)
+        return recent[path]
+
+    cleanup.callback(close)
+    return open_file

@@ -28,6 +28,10 @@ class Inventory:
     def newest(self) -> str:
         return max(self.files, key=lambda name: self.files[name][2])
 
+    @property
+    def last(self) -> int:
+        return self.files[self.newest][2]
+
     def updated(
         self, stamps: dict[Path, str], slots: dict[Path, np.ndarray], open_file: Callable[[Path], GridFile]
     ) -> tuple["Inventory", np.ndarray]:

@@ -1,5 +1,7 @@
 """What the numbers in a grid file stand for."""
 
+from typing import Any
+
 import numpy as np
 
 from data_schemas.errors import InputError
@@ -24,6 +26,11 @@ def kind_of(file: GridFile, data: DataSettings) -> Kind:
     except ValueError:
         return "other"
     return "precipitation"
+
+
+def attributes_of(file: GridFile, data: DataSettings) -> dict[str, Any]:
+    """Its variable's, with the unit that the settings give."""
+    return file.field.attrs | ({"units": data.units} if data.units else {})
 
 
 def stated_units(file: GridFile) -> str | None:

@@ -20,11 +20,8 @@ NAMES = {
 }
 
 
-def _find(dataset: xr.Dataset, name: str, role: str) -> xr.DataArray | None:
-    """The variable that plays `role` for `name`: by its CF attributes, else by a customary name."""
-    import cf_xarray  # noqa: F401
-
-    declared = {**dataset.cf.axes, **dataset.cf.coordinates}.get(role, [])
+def _find(dataset: xr.Dataset, name: str, role: str, declared: list[Hashable]) -> xr.DataArray | None:
+    """The variable that plays `role` for `name`: one `declared` by its CF attributes, else one of a customary name."""
     for key in [*declared, *(key for key in dataset.variables if str(key).lower() in NAMES[role])]:
         found = dataset[key]
         rotated = role.islower() and str(found.attrs.get("standard_name")).startswith("grid_")
@@ -36,8 +33,11 @@ def _find(dataset: xr.Dataset, name: str, role: str) -> xr.DataArray | None:
 
 def read_layout(dataset: xr.Dataset, name: str, path: Path, crs: str | None) -> tuple[xr.Dataset, tuple[str, str]]:
     """The grid's coordinates, and its dimensions in (y, x) order."""
+    import cf_xarray  # noqa: F401
+
     known = dataset.set_coords([key for key in dataset.data_vars if key != name])
-    lon, lat, x, y = (_find(known, name, role) for role in NAMES)
+    declared = {**known.cf.axes, **known.cf.coordinates}
+    lon, lat, x, y = (_find(known, name, role, declared.get(role, [])) for role in NAMES)
     dims: tuple[Hashable, ...]
     if lon is not None and lat is not None and lon.ndim == lat.ndim == 1:
         dims = (*lat.dims, *lon.dims)

@@ -43,12 +43,14 @@ class Times:
     """The issue time of each slice, where the file is read as a weather model's runs."""
 
 
+def is_time(values: xr.Variable) -> bool:
+    return " since " in str(values.attrs.get("units", "")).lower()
+
+
 def read_times(dataset: xr.Dataset, name: str, space: tuple[str, ...], path: Path, data: DataSettings) -> Times:
     others = [str(dim) for dim in dataset[name].dims if dim not in space]
     candidates = [
-        dataset[key]
-        for key, values in dataset.variables.items()
-        if " since " in str(values.attrs.get("units", "")).lower() and set(values.dims) <= set(others)
+        dataset[key] for key, values in dataset.variables.items() if is_time(values) and set(values.dims) <= set(others)
     ]
     if not candidates:
         return _undated(dataset[name], dataset.attrs, others, path, data)

@@ -11,6 +11,7 @@ from pipelines.readers.grids.meaning import from_ecmwf, rain_unit, starts_with_f
 from pipelines.readers.reading import Findings
 
 MOST_SLICES = 3000
+LOOK_BACK = 72  # slices before the new ones
 
 
 def noise_of(sample: GridFile, archive: Archive) -> float:
@@ -18,8 +19,11 @@ def noise_of(sample: GridFile, archive: Archive) -> float:
     return max(NOISE_MM, 2 * sample.resolution * rain_unit(sample, archive.data, None, Findings()).mm)
 
 
-def accumulation_of(sample: GridFile, archive: Archive, slots: np.ndarray) -> Accumulation | None:
-    """None while these slots are too few or too dry to tell."""
+def accumulation_of(sample: GridFile, archive: Archive, new: np.ndarray) -> Accumulation | None:
+    """None while the `new` slots, and those just before, are too few or too dry to tell."""
+    if not len(new):
+        return None
+    slots = np.union1d(new, new[0] - np.arange(LOOK_BACK))
     data, step = archive.data, archive.timeline.step
     if rain_unit(sample, data, None, Findings()).per is not None:
         return "none"
