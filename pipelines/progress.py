@@ -14,7 +14,6 @@ def progress_bar(label: str, unit: str, total: int | None = None) -> tqdm:
     """A moving bar on a terminal; elsewhere, a line in the log now and then."""
     if sys.stderr.isatty():
         return tqdm(desc=label, unit=unit, total=total, mininterval=0.2)
-    # With miniters=1, tqdm's own thread never writes: Prefect could not tell which run its lines belong to.
     pace = {"delay": _LOG_SECONDS, "mininterval": _LOG_SECONDS, "miniters": 1}
     return tqdm(desc=label, unit=unit, total=total, bar_format="{desc}: {unit} {n} of {total}", file=_Log(), **pace)
 

@@ -13,7 +13,11 @@ from pipelines.prefect_server import QUIET, Server
 from pipelines.store.files import replacing
 
 # The stages report their own progress and faults; Prefect's log still goes to its server.
-SILENT = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL"}
+SILENT = {
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",  # It knows no run for the lines of a training's threads.
+}
 
 
 def server_of(directory: Path) -> Server | None:
