@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from data_schemas.periods import Step, named_span
+from data_schemas.named_times import named_span
+from data_schemas.periods import Step
 from data_schemas.section import Section
 from data_schemas.timeline import Side
 from data_schemas.units import Kind

@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 
 from data_schemas.calendars import calendar_of, spell, to_seconds
+from data_schemas.named_times import locate
 from data_schemas.observations import variable_of
-from data_schemas.periods import locate
 from pipelines.project import Project
 from pipelines.store.windows import first_slices
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import dask
 
 from data_schemas.calendars import EPOCH
-from data_schemas.observations import with_cf_geometry
+from data_schemas.geometry import with_cf_geometry
 from pipelines.project import Project
 from pipelines.store.files import NETCDF_LOCK, replacing
 

@@ -12,14 +12,13 @@ import yaml
 
 import fieldcast
 from data_schemas.calendars import STANDARD, to_seconds
-from data_schemas.errors import InputError
+from data_schemas.errors import InputError, listing
 from data_schemas.observations import step_of
 from data_schemas.settings import MAX_LEAD
 from pipelines.initialise import initialise
 from pipelines.on_demand import newest_history
 from pipelines.project import Project
 from pipelines.project_file import FILE_NAME
-from pipelines.readers.reading import listing
 from pipelines.readers.spelling import folded
 from pipelines.readers.tables.files import read_table_file
 from pipelines.readers.tables.period_texts import parse_periods

@@ -11,9 +11,8 @@ import pandas as pd
 import xarray as xr
 
 from data_schemas.calendars import EPOCH
-from data_schemas.errors import InputError
+from data_schemas.errors import InputError, listing
 from pipelines.readers.grids.files import NAMELESS, is_rain
-from pipelines.readers.reading import listing
 from pipelines.store.files import NETCDF_LOCK
 
 Data: TypeAlias = xr.DataArray | xr.Dataset | pd.DataFrame | pd.Series | str | os.PathLike[str]

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from data_schemas.calendars import spell
 from data_schemas.errors import InputError
-from data_schemas.periods import named_span
+from data_schemas.named_times import named_span
 from fieldcast.service import limits
 from pipelines.estimates.file import ForecastFile
 

@@ -9,8 +9,8 @@ import xarray as xr
 
 from data_schemas.calendars import calendar_of, spell
 from data_schemas.errors import InputError
+from data_schemas.named_times import locate
 from data_schemas.observations import space_of
-from data_schemas.periods import locate
 from forecasting.excerpts import MOST_VALUES
 from forecasting.gaussian.layout import MOST_ROWS, Layout, lay_out
 from forecasting.likelihoods import LIKELIHOODS

@@ -6,8 +6,8 @@ import xarray as xr
 
 from data_schemas.calendars import calendar_of, from_seconds, spell, to_seconds
 from data_schemas.errors import InputError
+from data_schemas.named_times import locate
 from data_schemas.observations import space_of, step_of
-from data_schemas.periods import locate
 from data_schemas.units import RainUnit
 from pipelines.estimates.names import Names
 

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from data_schemas.calendars import calendar_of, spell, to_seconds
-from data_schemas.errors import InputError
+from data_schemas.errors import InputError, listing
 from data_schemas.forecasts import adds_up
 from data_schemas.observations import variable_of
 from data_schemas.settings import ForecastSettings
@@ -23,7 +23,6 @@ from pipelines.estimates.overlays import extended_for, laid_over
 from pipelines.estimates.published import Published
 from pipelines.issuing import tiles_for
 from pipelines.outputs.products import write_forecast
-from pipelines.readers.reading import listing
 from pipelines.train import models_of
 
 Change = xr.DataArray | float | Callable[[xr.DataArray], xr.DataArray]

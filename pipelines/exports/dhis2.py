@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from data_schemas.errors import InputError
+from data_schemas.errors import InputError, listing
 from data_schemas.periods import Step
 from pipelines.alerts.outlook import Outlook
 from pipelines.destinations import deliver
@@ -16,7 +16,6 @@ from pipelines.estimates.published import Published
 from pipelines.exports.layers import MEMBERS, layers_of, spelled
 from pipelines.exports.reporting_periods import period_bounds, place_ids
 from pipelines.project import Project
-from pipelines.readers.reading import listing
 from pipelines.sources.dhis2 import period_id
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ import numpy as np
 import pyogrio
 import shapely
 
-from data_schemas.errors import InputError
+from data_schemas.errors import InputError, listing
 from pipelines.alerts.outlook import Outlook
 from pipelines.destinations import deliver
 from pipelines.estimates import earth
@@ -18,7 +18,6 @@ from pipelines.estimates.published import Published
 from pipelines.estimates.sites import Cells, Districts
 from pipelines.exports.layers import layers_of
 from pipelines.exports.outlines import outlines
-from pipelines.readers.reading import listing
 
 LAYER = "forecast"
 MOST_FIELDS = 1900  # SQLite allows 2,000 columns.

@@ -7,11 +7,10 @@ from functools import lru_cache, partial
 import numpy as np
 
 from data_schemas import forecasts
-from data_schemas.errors import InputError
+from data_schemas.errors import InputError, listing
 from pipelines.alerts.outlook import Outlook
 from pipelines.estimates.file import ForecastFile
 from pipelines.estimates.tables import exceedance_names, quantile_names
-from pipelines.readers.reading import listing
 
 MEMBERS = "members"
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import xarray as xr
 
-from data_schemas.observations import space_of, variable_of, with_cf_geometry
+from data_schemas.geometry import with_cf_geometry
+from data_schemas.observations import space_of, variable_of
 from pipelines.series import map_of
 
 

@@ -1,7 +1,7 @@
 """What every reader hands to ingest."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -70,8 +70,3 @@ def described(kind: Kind, name: str, attributes: dict[str, Any]) -> tuple[str, d
     }
     safe = "_".join("".join(c if c.isascii() and c.isalnum() else " " for c in name).split())
     return safe if safe[:1].isalpha() else f"value_{safe}".strip("_"), {"long_name": name, **kept}
-
-
-def listing(names: Iterable[object], most: int = 8) -> str:
-    quoted = [f'"{str(name)[:80]}"' for name in names]
-    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most:,} more" if len(quoted) > most else "")

@@ -10,7 +10,8 @@ import pandas as pd
 from data_schemas.calendars import DAY, STANDARD, month_of, month_start
 from data_schemas.errors import InputError
 from data_schemas.input_settings import WEEKDAYS, SourceSettings
-from data_schemas.periods import WEEK, Step, named_span
+from data_schemas.named_times import named_span
+from data_schemas.periods import WEEK, Step
 from pipelines.sources.dhis2_api import analytics, connect, organisation_units
 from pipelines.sources.retrying import shown
 from pipelines.sources.schedule import periods_due

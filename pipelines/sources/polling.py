@@ -4,7 +4,8 @@ from itertools import takewhile
 from pathlib import Path
 
 from data_schemas.calendars import DAY
-from data_schemas.periods import Step, named_span
+from data_schemas.named_times import named_span
+from data_schemas.periods import Step
 from pipelines.project import Project
 from pipelines.readers.inputs import is_grid
 from pipelines.store.files import fingerprint

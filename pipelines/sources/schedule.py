@@ -8,7 +8,8 @@ import numpy as np
 from data_schemas.calendars import DAY, STANDARD
 from data_schemas.input_settings import SourceSettings
 from data_schemas.limits import check_limit
-from data_schemas.periods import Step, named_span
+from data_schemas.named_times import named_span
+from data_schemas.periods import Step
 
 
 def periods_due(source: SourceSettings, step: Step, *, ended: bool, first: int | None = None) -> list[datetime]:

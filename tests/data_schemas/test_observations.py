@@ -4,7 +4,8 @@ import pytest
 import shapely
 import xarray as xr
 
-from data_schemas.observations import GEOMETRY_CONTAINER, check_observations, step_of, with_cf_geometry
+from data_schemas.geometry import GEOMETRY_CONTAINER, with_cf_geometry
+from data_schemas.observations import check_observations, step_of
 from tests.input_files import cases, grid, read, save
 
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from data_schemas.calendars import calendar_of, to_seconds
 from data_schemas.errors import InputError
-from data_schemas.periods import Step, locate, step_between
+from data_schemas.named_times import locate
+from data_schemas.periods import Step, step_between
 
 
 def times(step, start, count=30):

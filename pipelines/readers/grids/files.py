@@ -9,11 +9,10 @@ from pathlib import Path
 
 import xarray as xr
 
-from data_schemas.errors import InputError
+from data_schemas.errors import InputError, listing
 from data_schemas.limits import check_limit
 from data_schemas.units import names_rain
 from pipelines.readers.inputs import format_of
-from pipelines.readers.reading import listing
 from pipelines.readers.unpacking import unpack
 
 # These are local to NOAA's MRMS, so ecCodes has no name for them. The key is (discipline, category, number).

@@ -13,7 +13,8 @@ from data_schemas.calendars import DAY, STANDARD, month_start, to_seconds, witho
 from data_schemas.errors import InputError
 from data_schemas.input_settings import DataSettings
 from data_schemas.limits import check_limit
-from data_schemas.periods import Step, named_span, step_between
+from data_schemas.named_times import named_span
+from data_schemas.periods import Step, step_between
 
 CALENDARS = {
     "gregorian": STANDARD,

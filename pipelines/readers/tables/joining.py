@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from data_schemas.errors import InputError
+from data_schemas.errors import InputError, listing
 from data_schemas.input_settings import DistrictSettings
-from pipelines.readers.reading import listing
 from pipelines.readers.spelling import bare, folded
 from pipelines.readers.tables.headings import find_column, first_having, having
 from pipelines.readers.tables.table import as_text

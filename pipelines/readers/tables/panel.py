@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from data_schemas.calendars import DAY, STANDARD
-from data_schemas.errors import InputError
+from data_schemas.errors import InputError, listing
 from data_schemas.input_settings import DataSettings
 from data_schemas.limits import check_limit
 from data_schemas.periods import Step
 from data_schemas.timeline import Timeline
-from pipelines.readers.reading import Findings, listing
+from pipelines.readers.reading import Findings
 from pipelines.readers.tables.absence import settle_absent
 from pipelines.readers.tables.records import UNNAMED, Records
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from data_schemas.errors import InputError
+from data_schemas.errors import InputError, listing
 from data_schemas.observations import LATITUDE, LONGITUDE
 from pipelines.readers.coordinate_systems import Region, stated_crs, to_degrees
-from pipelines.readers.reading import Findings, listing
+from pipelines.readers.reading import Findings
 from pipelines.readers.spelling import folded, words
 from pipelines.readers.tables.joining import Join
 from pipelines.readers.tables.panel import Panel

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from data_schemas.errors import InputError
+from data_schemas.errors import InputError, listing
 from data_schemas.input_settings import DataSettings
 from data_schemas.limits import check_limit
 from data_schemas.periods import Step
 from data_schemas.settings import Settings
 from data_schemas.units import Kind
 from pipelines.readers.fill_values import without_codes
-from pipelines.readers.reading import Findings, listing
+from pipelines.readers.reading import Findings
 from pipelines.readers.spelling import words
 from pipelines.readers.tables.headings import having, says_total
 from pipelines.readers.tables.numbers import parse_numbers

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from data_schemas.errors import InputError
+from data_schemas.errors import InputError, listing
 from data_schemas.input_settings import DataSettings
 from data_schemas.units import names_rain
-from pipelines.readers.reading import Findings, listing
+from pipelines.readers.reading import Findings
 from pipelines.readers.spelling import words
 from pipelines.readers.tables.headings import find_column, first_having, having, having_any
 from pipelines.readers.tables.numbers import is_numeric, is_row_number

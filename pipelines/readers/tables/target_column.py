@@ -1,8 +1,7 @@
 """Finding the variable to forecast in a long table."""
 
-from data_schemas.errors import InputError
+from data_schemas.errors import InputError, listing
 from data_schemas.units import names_rain
-from pipelines.readers.reading import listing
 from pipelines.readers.spelling import words
 from pipelines.readers.tables.headings import find_column, first_having, having
 from pipelines.readers.tables.time_columns import Dated

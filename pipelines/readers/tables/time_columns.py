@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from data_schemas.errors import InputError
+from data_schemas.errors import InputError, listing
 from data_schemas.input_settings import DataSettings
 from data_schemas.periods import Step
-from pipelines.readers.reading import Findings, listing
+from pipelines.readers.reading import Findings
 from pipelines.readers.spelling import words
 from pipelines.readers.tables.dates import AmbiguousDatesError
 from pipelines.readers.tables.headings import find_column, first_having, having, says_total

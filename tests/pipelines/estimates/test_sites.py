@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from data_schemas.errors import InputError
-from data_schemas.observations import LONGITUDE, with_cf_geometry
+from data_schemas.geometry import with_cf_geometry
+from data_schemas.observations import LONGITUDE
 from pipelines.estimates.layout import Coordinate
 from pipelines.estimates.places import Everywhere, GridPoint, Named, Point, Region, areas_of, chosen
 from pipelines.estimates.sites import sites_of
