@@ -27,7 +27,7 @@ import xarray as xr
 from matplotlib import pyplot as plt
 
 import fieldcast
-from benchmarks.measuring import command_cost
+from benchmarks.measuring import command_cost, run_measures
 from forecasting.simulation import moving_rain
 from pipelines.estimates.file import ForecastFile
 from pipelines.estimates.monte_carlo import summarise
@@ -155,7 +155,7 @@ def grid(work: Path) -> Iterator[str]:
     for side in (324, 1024):
         if not (project := work / f"map-{side}").exists():
             rain(24, side).to_netcdf(work / f"map-{side}.nc")
-            command_cost("init", project, work / f"map-{side}.nc", "--leads", 3, "--set", "model.steps=5")
+            command_cost("init", project, work / f"map-{side}.nc", "--leads", 2, "--set", "model.steps=5")
     yield from _compared(work / "map-324", work / "map-1024")
 
 
@@ -191,7 +191,7 @@ def serving(*directories: Path) -> Iterator[tuple[str, psutil.Process]]:
     command = [sys.executable, "-m", "fieldcast", "serve", *map(str, directories), "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            yield server.stdout.readline().strip(), psutil.Process(server.pid)
+            yield server.stdout.readline().split()[-1], psutil.Process(server.pid)
         finally:
             server.terminate()
 
@@ -220,6 +220,4 @@ def _seconds(work: Callable[[], object]) -> float:
 MEASURES = {measure.__name__: measure for measure in (start, districts, gauges, grid, intervals)}
 
 if __name__ == "__main__":
-    for name in sys.argv[2:] or MEASURES:
-        for line in MEASURES[name](Path(sys.argv[1]).resolve()):
-            print(f"{name}: {line}", flush=True)
+    run_measures(__doc__, MEASURES, "work")

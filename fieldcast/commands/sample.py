@@ -16,9 +16,9 @@ def declare(parser: ArgumentParser) -> None:
 
 def main(directory: Path, members: int, seed: int | None, origin: str | None, out: Path) -> str:
     from pipelines.destinations import open_project
+    from pipelines.estimates.published import find_published
     from pipelines.issuing import sample
-    from pipelines.on_demand import published_forecast
 
     project = open_project(directory, out)
-    sample(project, published_forecast(project, origin), out, members=members, seed=seed)
+    sample(project, find_published(directory, origin).file.path, out, members=members, seed=seed)
     return str(out)

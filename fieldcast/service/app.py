@@ -62,7 +62,8 @@ def serve(directories: list[Path], host: str, port: int, token: str | None) -> N
     except (OSError, TypeError) as error:
         raise InputError(f"Cannot listen on {host}, port {port}: {error}. Give another --port or --host.") from None
     listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Else an answer's body waits 40 ms for an ACK.
-    print(f"http://{f'[{host}]' if ':' in host else host}:{listening.getsockname()[1]}/", flush=True)
+    address = f"http://{f'[{host}]' if ':' in host else host}:{listening.getsockname()[1]}/"
+    print(f"The viewer and the forecasts are at {address}", flush=True)
     config = uvicorn.Config(app, log_level="warning", ws="none", server_header=False, timeout_graceful_shutdown=5)
     uvicorn.Server(config).run([listening])
 

@@ -1,7 +1,6 @@
 """The projects that are served, and the one forecast that a request names. No name from a request becomes a path."""
 
 import re
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated
@@ -11,14 +10,12 @@ from fastapi import Depends, HTTPException, Request
 
 from data_schemas.errors import InputError
 from pipelines.estimates.file import open_forecast
-from pipelines.estimates.published import Published
+from pipelines.estimates.published import Published, published_path
 from pipelines.forecast import forecasts_of
-from pipelines.history import History
 from pipelines.project import Project
 from pipelines.project_file import check_format
 
 _ID = re.compile(r"(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)_([0-9a-f]{16})", re.ASCII)
-_ORIGIN = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d(:\d\d)?)?", re.ASCII)
 
 
 def open_projects(directories: list[Path]) -> dict[str, Project]:
@@ -72,18 +69,10 @@ Forecast = Annotated[Published, Depends(_issued)]
 
 
 def _path(project: Project, name: str) -> Path | None:
-    store = forecasts_of(project)
-    if name == "latest":
-        return store.latest()
     if found := _ID.fullmatch(name):
-        path = store.path(origin_of(Path(name)), found[7])
+        path = forecasts_of(project).path(origin_of(Path(name)), found[7])
         return path if path.exists() else None
-    if _ORIGIN.fullmatch(name) and (issued := store.issued_at(name)):
-        return issued
-    with suppress(InputError):  # Any other spelling that --origin takes.
-        if snapshot := project.observations.latest():
-            return store.issued_at(History.open(project, snapshot, name).origin)
-    return None
+    return published_path(project.directory, None if name == "latest" else name)
 
 
 @lru_cache(maxsize=2)

@@ -92,7 +92,7 @@ def _usual_thresholds(setting: Setting) -> tuple[float, ...]:
     """The forecast's own, where the answer is on the scale of one site's value."""
     statistic = setting.statistic
     lone = setting.units == "cases" and all(area.sites.size <= 1 for area in setting.areas)
-    return statistic.file.thresholds if lone or statistic.name in ("mean", "maximum", "peak") else ()
+    return statistic.file.thresholds if lone or statistic.greatest or statistic.name == "mean" else ()
 
 
 def _take_from_maps(

@@ -1,5 +1,7 @@
 """A published forecast with all that stands behind it. Each part is loaded only once it is needed."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -7,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from data_schemas.errors import InputError
 from pipelines.estimates.file import ForecastFile, open_forecast
 from pipelines.estimates.members import Members, drawn
 from pipelines.project_file import check_format
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
     from forecasting.predictive import Predictive
     from pipelines.project import Project
 
+_ORIGIN = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d(:\d\d)?)?", re.ASCII)
 _QUICK_SITES = 2**18  # up to which the whole field is forecast, and kept for the next question
 
 
@@ -68,10 +72,26 @@ class Published:
 def find_published(directory: Path, origin: str | None) -> Published:
     """The forecast last published, or that for `origin`. One is issued only if there is none."""
     check_format(directory)
-    # The latest is behind a link. Opening the project as well would treble the time that a query takes.
-    if origin or not (path := ForecastStore(directory / "store" / "forecasts").latest()):
-        from pipelines.on_demand import published_forecast
+    if not (path := published_path(directory, origin)):
+        from pipelines.on_demand import current_forecast
         from pipelines.project import Project
 
-        path = published_forecast(Project.open(directory), origin)
+        path = current_forecast(Project.open(directory), origin)
     return Published(directory, open_forecast(path))
+
+
+def published_path(directory: Path, origin: str | None) -> Path | None:
+    """The latest, and an origin spelt as forecasts spell it, are behind links. Opening the project takes far longer."""
+    store = ForecastStore(directory / "store" / "forecasts")
+    if not origin:
+        return store.latest()
+    if _ORIGIN.fullmatch(origin) and (path := store.issued_at(origin)):
+        return path
+    from pipelines.history import History
+    from pipelines.project import Project
+
+    project = Project.open(directory)
+    if snapshot := project.observations.latest():
+        with suppress(InputError):  # The origin may lie in input that has not been read yet.
+            return store.issued_at(History.open(project, snapshot, origin).origin)
+    return None

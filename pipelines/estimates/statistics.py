@@ -4,6 +4,7 @@ Time comes first: a span of leads is one long step, in which rain and cases add 
 The statistic is then taken over the place's sites.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -48,6 +49,10 @@ class Statistic:
     @property
     def linear(self) -> bool:
         return self.name in ("total", "mean", "incidence")
+
+    @property
+    def greatest(self) -> bool:
+        return self.name in ("maximum", "peak")
 
     def units(self, areas: list[Area]) -> str:
         counted = self.file.variable == "cases"
@@ -96,16 +101,17 @@ class Statistic:
                 f"{shape[0]:,} places × {shape[1]} periods × {shape[2]:,} members is more than the limit of "
                 f"{MOST_VALUES:,} values. Ask for fewer at a time."
             )
-        found = np.full(shape, np.nan)
+        extend, found = (np.maximum, np.full(shape, -np.inf)) if self.greatest else (np.add, np.zeros(shape))
         weights = [self.weights(area) if area.sites.size else area.sizes for area in areas]
         for piece in self.file.pieces(sites_in(areas)):
-            parts = [_within(piece, area.sites, own) for area, own in zip(areas, weights, strict=True)]
-            touched, start = [(found[index], *part) for index, part in enumerate(parts) if part[0].size], 0
+            batches, start = list(_batches(piece, areas, weights)), 0
             for group in members.at(piece):
                 values, some = self.in_periods(group), slice(start, start + len(group))
-                for result, positions, own in touched:
-                    result[:, some] = self._extended(result[:, some], values.take(positions, -1), own)
+                for places, positions, own, firsts in batches:
+                    part = self._over_sites(values.take(positions, -1), own, firsts).T
+                    found[places, :, some] = extend(found[places, :, some], part)
                 start += len(group)
+        found[[not area.sites.size for area in areas]] = np.nan
         return found
 
     def of_observed(self, area: Area, values: np.ndarray) -> np.ndarray:
@@ -113,19 +119,19 @@ class Statistic:
         weights = self.weights(area)
         values, weights = values[:, weights > 0], weights[weights > 0]
         reported = np.isfinite(values) @ weights / weights.sum()
-        if self.name in ("maximum", "peak"):
+        if self.greatest:
             found = np.fmax.reduce(values, 1)
         else:
-            found = self._extended(np.zeros(1), np.nan_to_num(values)[None] if self.linear else values[None], weights)
-            found = found[:, 0] / reported.clip(_REPORTED)
+            known = np.nan_to_num(values) if self.linear else values
+            found = self._over_sites(known, weights, np.zeros(1, int))[:, 0] / reported.clip(_REPORTED)
         return np.where(reported >= _REPORTED, found, np.nan)
 
-    def _extended(self, so_far: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """(period, member) once the sites with these values (member, period, site) are counted too."""
-        if self.name in ("maximum", "peak"):
-            return np.fmax(so_far, values.max(-1).T)
+    def _over_sites(self, values: np.ndarray, weights: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+        """From (..., site) to (..., place), where each place has the sites from its first to that of the next."""
+        if self.greatest:
+            return np.maximum.reduceat(values, firsts, -1)
         values = values if self.question.above is None else values > self.question.above
-        return np.where(np.isnan(so_far), 0, so_far) + np.einsum("mps,s->pm", values, weights)
+        return np.add.reduceat(values * weights, firsts, -1)
 
     def _population(self, area: Area) -> np.ndarray:
         return self.file.layout["population"].values[area.sites]
@@ -134,6 +140,20 @@ class Statistic:
 def sites_in(areas: list[Area]) -> np.ndarray:
     sites = np.sort(np.concatenate([area.sites for area in areas]))
     return sites[np.diff(sites, prepend=-1) > 0]
+
+
+def _batches(piece: np.ndarray, areas: list[Area], weights: list[np.ndarray]) -> Iterator[tuple[np.ndarray, ...]]:
+    """The places that reach into `piece`, their sites' positions in it and weights end to end, and where each begins.
+
+    Places may overlap, so they come some at a time, with about as many sites as the piece has.
+    """
+    parts = [_within(piece, area.sites, own) for area, own in zip(areas, weights, strict=True)]
+    sizes = np.array([len(positions) for positions, _ in parts])
+    touching = np.flatnonzero(sizes)
+    batch = (sizes[touching].cumsum() - 1) // len(piece)
+    for places in np.split(touching, np.flatnonzero(np.diff(batch)) + 1) if touching.size else ():
+        positions, own = map(np.concatenate, zip(*(parts[place] for place in places), strict=True))
+        yield places, positions, own, sizes[places].cumsum() - sizes[places]
 
 
 def _within(piece: np.ndarray, sites: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

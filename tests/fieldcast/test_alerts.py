@@ -210,3 +210,9 @@ def test_a_request_that_cannot_be_met_is_refused_and_writes_nothing(project, com
     name, *options = arguments.split()
     assert message in command(name, project, *options, status=2).err
     assert list(project.parent.iterdir()) == [project]
+
+
+def test_a_record_too_short_for_thresholds_is_refused_before_any_training(command, inputs, tmp_path):
+    command("init", tmp_path / "short", *inputs["table"])
+    assert "3 earlier years" in command("alerts", tmp_path / "short", status=2).err
+    assert not list(tmp_path.glob("short/store/models/*.safetensors"))

@@ -11,6 +11,7 @@ import pytest
 import shapely
 import xarray as xr
 
+from pipelines.estimates.published import find_published
 from tests.forecast_files import publish
 from tests.input_files import boundaries, cases, grid, make_project, save
 
@@ -106,9 +107,11 @@ def test_the_input_is_never_overwritten(command, known):
 
 
 def test_a_query_loads_nothing_heavy(known):
+    origin = find_published(known.malaria, None).file.provenance.origin
     script = (
         "import sys, fieldcast.cli; assert 'numpy' not in sys.modules; "
         f"fieldcast.cli.main(['query', {str(known.malaria)!r}, '--point', '30.5', '1.5', '--district', 'Z']); "
+        f"fieldcast.cli.main(['query', {str(known.malaria)!r}, '--origin', {origin!r}]); "
         "print({'torch', 'xarray', 'pandas', 'dask', 'scipy', 'pydantic'} & set(sys.modules))"
     )
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout

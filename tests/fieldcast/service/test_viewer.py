@@ -121,6 +121,7 @@ def test_on_a_phone_districts_are_tapped_and_pinched_and_their_names_stay_text(b
         page.touchscreen.tap(x, y)
         expect(page.locator("#place-name")).to_have_text(odd_names[1])
         expect(page.locator("#chart-key")).to_contain_text("Epidemic threshold")
+        expect(page.locator("#numbers th").last).to_have_text("Chance above it")
 
         before, touch = view_of(page), page.context.new_cdp_session(page)
         for kind, apart in (("touchStart", 10), *(("touchMove", apart) for apart in (20, 30, 40))):

@@ -182,3 +182,21 @@ def test_threads_may_open_read_and_drop_files_at_once(rain):
 
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(read, range(48)))
+
+
+@pytest.mark.parametrize("asked", [{}, {"statistic": "maximum"}, {"above": 9}])
+def test_places_that_overlap_get_together_what_each_gets_alone(rain, asked):
+    boxes = [Region.box(29.9, 9.9, 30 + 0.04 * step, 10.13) for step in range(1, 9)]
+    places = [*boxes, Point(0, 0), Point(30, 10), *boxes[::-1]]
+    setting = Setting.of(rain.file, places, Question(**asked))
+    together = setting.statistic.of_members(setting.areas, Members.stored(rain.file))
+    for area, found in zip(setting.areas, together, strict=True):
+        alone = setting.statistic.of_members([area], Members.stored(rain.file))[0]
+        np.testing.assert_allclose(found, alone)
+        assert np.isnan(found).all() == (not area.sites.size)
+
+
+def test_sites_are_read_in_the_order_asked_for(rain):
+    every = rain.file.read(forecasts.MEAN, np.arange(rain.file.site_count))
+    for sites in ([], [11, 0], [2, 1, 0, 1]):
+        np.testing.assert_array_equal(rain.file.read(forecasts.MEAN, np.array(sites, int)), every[:, sites])
