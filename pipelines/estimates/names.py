@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from data_schemas.errors import InputError
+from data_schemas.errors import InputError, listing
 from pipelines.readers.spelling import bare, folded
 
 _SPELLINGS: tuple[Callable[[str], str], ...] = (str.strip, folded, bare)
@@ -32,14 +32,13 @@ class Names:
         for spelling, numbers in zip(_SPELLINGS, self._by_spelling, strict=True):
             by_id, by_name = (each.get(spelling(name.strip()), []) for each in numbers)
             if len(found := by_id or by_name) > 1:
-                ids = ", ".join(f'"{self.ids[number]}"' for number in found[:8])
+                ids = listing([self.ids[number] for number in found], 8)
                 raise InputError(f'"{name[:80]}" could be any of {len(found)} places. Give one of the ids {ids}.')
             if found:
                 return found[0]
         texts = {bare(text): text for text in [*self.ids, *self.names]}
         nearest = [texts[key] for key in difflib.get_close_matches(bare(name[:80]), texts, 3)]
-        others = ", ".join(f'"{text}"' for text in nearest or self.names[:5])
-        others += f" and {len(self.names) - 5:,} more" * (not nearest and len(self.names) > 5)
+        others = listing(nearest or self.names, 5)
         raise InputError(f'The forecast has no place "{name[:80]}". {"Nearest" if nearest else "It has"}: {others}.')
 
     def key(self, numbers: np.ndarray) -> str:
