@@ -7,13 +7,14 @@ import numpy as np
 
 from forecasting.recipe import YEAR_DAYS
 from forecasting.record import RECENT
-from forecasting.series import Series
+from forecasting.series import VALUES_PER_READ, Series
 from forecasting.supports import CROP_SIDE, Box, Cells
 
 MOST_VALUES = 40_000_000
 _FEWEST_PANELS = 3
 _OVER_TIME = ("values", "labels", "year_phase", "day_phase")
 _SPAN = 96  # slices, besides the leads
+_CELLS_PER_READ = 256**2  # reading fewer costs as much
 _CANDIDATES = 8  # for each span or panel that is kept
 
 
@@ -38,7 +39,7 @@ def excerpt(series: Series, reach: int, seed: int) -> tuple[Series, np.ndarray]:
         guide = np.asarray(series.values[_looks(span, seasonal=len(spans) == 1)]).reshape(-1, *support.shape)
         seen |= np.isfinite(guide).any(0)
         boxes = _boxes(guide, panels, rng) if roaming or boxes is None else boxes
-        pieces.append(_side_by_side([series.cut(box).load(span.start, span.stop) for box in boxes]))
+        pieces.append(_read(series, span, boxes))
     for piece in pieces[1:]:
         piece.values[: reach + 4] = np.nan
     return _joined(pieces), seen
@@ -75,6 +76,19 @@ def _worth(values: np.ndarray) -> float:
 
 def _drawn(weights: list[float], count: int, rng: np.random.Generator) -> np.ndarray:
     return rng.choice(len(weights), count, replace=False, p=np.divide(weights, sum(weights)))
+
+
+def _read(series: Series, span: range, boxes: list[Box]) -> Series:
+    """The boxes side by side. Many are cut from whole slices, rather than each unpacking its part of the file."""
+
+    def crops(source: Series, times: range) -> Series:
+        return _side_by_side([source.cut(box).load(times.start, times.stop) for box in boxes])
+
+    if len(boxes) * _CELLS_PER_READ < series.support.sites:
+        return crops(series, span)
+    length = max(1, VALUES_PER_READ // series.support.sites)
+    slabs = (series.load(start, min(start + length, span.stop)) for start in span[::length])
+    return _joined([crops(slab, range(len(slab))) for slab in slabs])
 
 
 def _side_by_side(panels: list[Series]) -> Series:

@@ -9,7 +9,7 @@ from scipy import ndimage
 from forecasting.recipe import FEWEST_SLICES, Recipe
 from forecasting.record import Record
 from forecasting.series import TooLittleData
-from forecasting.tasks import Episodes, activity
+from forecasting.tasks import Episodes
 
 FOLDS = 6
 
@@ -40,7 +40,7 @@ def folds(weights: np.ndarray, purge: int) -> list[Fold]:
 
 def splits(record: Record, recipe: Recipe) -> list[tuple[Episodes, Episodes]]:
     """Training and validation episodes for each seed. The latest folds come first, being most like what is to come."""
-    weights = activity(record) * record.values.isfinite().any(1).cpu().numpy()
+    weights = record.activity * record.observed
     if np.count_nonzero(weights) < FEWEST_SLICES:
         return [_by_site(record, recipe, fold) for fold in range(recipe.seeds)]
     pairs = [

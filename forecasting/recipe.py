@@ -6,11 +6,10 @@ import numpy as np
 import torch
 
 from forecasting.covariates import Scaling
+from forecasting.drift import useful_speed
 from forecasting.gaussian.budgets import budget as gaussian_budget
 from forecasting.likelihoods import LIKELIHOODS, Likelihood, Units
-from forecasting.motion import carry, estimate_flow
 from forecasting.series import Series, TooLittleData
-from forecasting.smoothing import fill_gaps
 from forecasting.supports import Cells
 
 YEAR_DAYS = 365.2425
@@ -115,7 +114,7 @@ def choose_recipe(
     spatial = name not in BASELINE_CONTEXT and cells > 1
     budget = _STEPS.get(name, 250)
     budget = min(budget, max(200, int(25 * len(values) ** 0.28)))
-    speed = _useful_speed(series, likelihood, units) if spatial and gridded and series.step_days <= 1 else 0.0
+    speed = useful_speed(series, likelihood, units) if spatial and gridded and series.step_days <= 1 else 0.0
     districts = series.kind == "counts" and not gridded and name not in BASELINE_CONTEXT
     simulated = 0.0
     if districts and (slices < _SLICES_WITHOUT_EPIDEMICS or not seasonal):
@@ -162,23 +161,3 @@ def enlarged(recipe: Recipe, steps: int | None) -> Recipe:
     return replace(
         recipe, widths=(32, 48, 64, 96), hidden=64, batch=48, steps=steps or 3 * recipe.steps, rate=3e-3, checks=6
     )
-
-
-def _useful_speed(series: Series, likelihood: type[Likelihood], units: Units) -> float:
-    """The flow's speed, if moving a slice along it predicts the next one clearly better than not doing so."""
-    shape = series.support.shape
-    if min(shape) < 12:
-        return 0.0
-    activity = (np.nan_to_num(series.values) != 0).sum(1)[3:-1]
-    active = np.flatnonzero(activity >= max(np.median(activity), 1))
-    if not active.size:
-        return 0.0
-    count = int(np.clip(2e6 // series.support.sites, 4, 128))
-    starts = active[:: len(active) // count + 1]
-    windows = torch.from_numpy(series.values[starts[:, None] + np.arange(5)]).unflatten(2, shape)
-    windows = likelihood.encode(windows, units)
-    slices, following = fill_gaps(windows[:, :-1]), windows[:, -1:]
-    flow, step = estimate_flow(slices), torch.ones(1)
-    moved, against = (carry(slices[:, -1:], way, step)[0] for way in (flow, -flow))
-    errors = [(guess - following).square().nanmean() for guess in (moved, against, slices[:, -1:])]
-    return float(flow.norm(dim=1).mean()) if errors[0] < 0.9 * min(errors[1:]) else 0.0

@@ -36,6 +36,8 @@ class Record:
     static: Tensor  # (site, covariate)
     past: Tensor  # (time, site, covariate)
     ahead: Tensor  # (time, site, covariate)
+    observed: np.ndarray  # (time,): whether the slice has any value
+    activity: np.ndarray  # (time,): how much there is to learn from it, which is more where more of it is not zero
     since: int  # the earliest origin, at which the rows of `recent` and `usual` begin
 
     @classmethod
@@ -54,6 +56,8 @@ class Record:
             usual=torch.cat([_usual(part, recipe, since) for part in parts], 1),
             season=_season(series, recipe),
             size=_size(series),
+            observed=np.isfinite(series.values).any(1),
+            activity=_activity(series.values),
             since=since,
             **_covariates(series, recipe),
         )
@@ -65,7 +69,7 @@ class Record:
         return len(self.values)
 
     def to(self, device: torch.device) -> Self:
-        return replace(self, **{name: part.to(device) for name, part in vars(self).items() if name != "since"})
+        return replace(self, **{name: part.to(device) for name, part in vars(self).items() if hasattr(part, "to")})
 
 
 def memory(recipe: Recipe) -> int:
@@ -76,12 +80,18 @@ def memory(recipe: Recipe) -> int:
     return max(seasons, _long_window(recipe), RECENT + 1) + LOOK_BACK
 
 
+def _activity(values: np.ndarray) -> np.ndarray:
+    root = np.sqrt(np.count_nonzero((values > 0) | (values < 0), axis=1) / values.shape[1])
+    return root + 0.15 * root.mean() + 1e-6
+
+
 class _Sums:
     """Sums and counts of the known values in any span of rows."""
 
     def __init__(self, values: Tensor) -> None:
-        both = torch.stack([values.nan_to_num(), values.isfinite()], 2).double()
-        self.running = torch.cat([torch.zeros_like(both[:1]), both.cumsum(0)])
+        self.running = torch.zeros(len(values) + 1, 2, values.shape[1], dtype=torch.float64)
+        self.running[1:, 0], self.running[1:, 1] = values.nan_to_num(), values == values
+        self.running.cumsum_(0)
 
     def over(self, start: Tensor, stop: Tensor) -> Tensor:
         last = len(self.running) - 1
@@ -89,7 +99,7 @@ class _Sums:
 
 
 def _mean(sums: Tensor) -> Tensor:
-    return (sums[..., 0] / sums[..., 1]).where(sums[..., 1] > 0, torch.nan).float()
+    return (sums[:, 0] / sums[:, 1]).float()
 
 
 def _long_window(recipe: Recipe) -> int:

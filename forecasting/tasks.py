@@ -60,11 +60,10 @@ class Episodes:
 
     @classmethod
     def of(cls, record: Record, recipe: Recipe, scored: np.ndarray, *, training: bool) -> Self:
-        seen = record.values.isfinite().any(1).cpu().numpy()
-        wanted = np.pad(scored & seen, (0, max(recipe.leads)))
-        useful = seen & np.any([wanted[lead : lead + len(record)] for lead in recipe.leads], 0)
+        wanted = np.pad(scored & record.observed, (0, max(recipe.leads)))
+        useful = record.observed & np.any([wanted[lead : lead + len(record)] for lead in recipe.leads], 0)
         # Judged by the slice before: drawing by what is to be predicted would bias the forecast.
-        return cls(record, recipe, scored, useful * np.roll(activity(record), 1), training)
+        return cls(record, recipe, scored, useful * np.roll(record.activity, 1), training)
 
     def batches(self, count: int, size: int, rng: np.random.Generator) -> list[Tasks]:
         """Several are drawn at once, where each operation would else take less time than calling it."""
@@ -104,12 +103,6 @@ class Episodes:
         before = _Window(self.record, origins, candidates).rows(self.record.values, [-1])[:, 0].cpu().numpy()
         weights = np.where(np.isnan(before), 0.01, np.where(before == 0, 0.15, 1.0))
         return candidates[np.arange(len(origins)), (rng.exponential(size=weights.shape) / weights).argmin(1)]
-
-
-def activity(record: Record) -> np.ndarray:
-    """How much there is to learn from each slice: more where more of it is not zero."""
-    share = (record.values.abs() > 0).sum(1).cpu().numpy() / record.support.sites
-    return np.sqrt(share) + 0.15 * np.sqrt(share).mean() + 1e-6
 
 
 class _Window:

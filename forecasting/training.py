@@ -73,7 +73,7 @@ def _affordable(episodes: Episodes, tasks: int) -> float:
 
 
 def _sample(episodes: Episodes, tasks: int, rng: np.random.Generator) -> list[Tasks]:
-    size = episodes.recipe.batch
+    size = max(episodes.recipe.batch, min(16, 2**14 // episodes.record.support.crop_sites))
     return episodes.batches(math.ceil(_affordable(episodes, tasks) / size), size, rng)
 
 

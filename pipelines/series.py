@@ -11,6 +11,7 @@ from data_schemas.observations import space_of, step_of, variable_of
 from forecasting.series import Series
 from forecasting.supports import Cells, Support
 from pipelines.rasters import Frame, unplaced, unwrapped
+from pipelines.store.windows import sliceable
 
 _KINDS = {"precipitation": "rain", "cases": "counts"}
 
@@ -28,7 +29,7 @@ def series_of(observations: xr.Dataset, *, mapped: bool = False) -> Series:
     day_phase = (time.hour.values + time.minute.values / 60) / 24
     population = observations.coords.get("population")
     return Series(
-        values=arrays.pop(name).data,
+        values=sliceable(arrays.pop(name)),
         support=support,
         kind=_KINDS.get(name, "real"),
         step_days=step_of(observations).days,
@@ -37,8 +38,8 @@ def series_of(observations: xr.Dataset, *, mapped: bool = False) -> Series:
         day_phase=day_phase,
         population=None if population is None else np.pad(population.values * 1.0, (0, extra), constant_values=np.nan),
         static={key: values.values for key, values in arrays.items() if "time" not in values.dims},
-        past={key: values.data for key, values in varying.items() if "lead" not in values.attrs},
-        ahead={key: values.data for key, values in varying.items() if "lead" in values.attrs},
+        past={key: sliceable(values) for key, values in varying.items() if "lead" not in values.attrs},
+        ahead={key: sliceable(values) for key, values in varying.items() if "lead" in values.attrs},
     )
 
 

@@ -235,3 +235,11 @@ def test_too_short_a_record_is_refused(data):
 def test_a_record_without_rain_forecasts_none(data):
     series = with_values(data["rain"].load(0, 40), slice(None), 0)
     assert (fit(series, leads=(1,), steps=10).predict(series).quantile([0.9]) == 0).all()
+
+
+def test_one_lead_alone_has_the_maps_and_the_totals_of_that_lead(trained, data):
+    whole = trained("counts").predict(data["counts"])
+    alone = whole.at_lead(1)
+    assert alone.leads == (2,) and torch.equal(alone.quantile([0.1, 0.9]), whole.quantile([0.1, 0.9])[:, 1:])
+    totals = alone.sample(3000, 0).sum((1, 2)), whole.sample(3000, 0)[:, 1].sum(1)
+    assert totals[0].std().item() == pytest.approx(totals[1].std().item(), rel=0.08)

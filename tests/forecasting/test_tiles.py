@@ -7,6 +7,7 @@ import torch
 from forecasting import excerpts, tiles
 from forecasting.adaptation import adjustments, learnt_by
 from forecasting.fitting import fit
+from forecasting.recipe import choose_recipe
 from forecasting.simulation import moving_rain
 from forecasting.supports import Cells
 
@@ -71,3 +72,21 @@ def test_a_model_trained_on_an_excerpt_forecasts_the_whole_grid_but_not_the_sea(
     monkeypatch.setattr(excerpts, "MOST_VALUES", 400_000)
     mean = fit(series, name="persistence", leads=(1,), steps=2).predict(series).mean().view(70, 200)
     assert mean[:10].isnan().all() and mean[10:].isfinite().all()
+
+
+def test_many_crops_cut_from_whole_slices_are_those_read_one_by_one(series_like, monkeypatch):
+    series = series_like(moving_rain(30, (70, 200), seed=1), Cells((70, 200)), "rain", 1 / 144)
+    monkeypatch.setattr(excerpts, "MOST_VALUES", 400_000)
+    monkeypatch.setattr(excerpts, "VALUES_PER_READ", 100_000)
+    together = excerpts.excerpt(series, 2, seed=0)[0]
+    monkeypatch.setattr(excerpts, "_CELLS_PER_READ", 1)
+    apart = excerpts.excerpt(series, 2, seed=0)[0]
+    assert np.array_equal(together.values, apart.values) and np.array_equal(together.labels, apart.labels)
+
+
+@pytest.mark.parametrize("faulty", [10, 17, 24, 31])
+def test_one_faulty_slice_does_not_hide_the_motion_of_a_large_grid(series_like, faulty):
+    values = moving_rain(50, (64, 64), seed=3)
+    values[faulty] = values[faulty, ::-1, ::-1]
+    series = series_like(np.tile(values, (1, 1, 100)), Cells((64, 6400), panel=64), "rain", 1 / 144).load(0, 50)
+    assert 1 < choose_recipe(series, name="convcnp", leads=(1,), objective="likelihood", steps=1, seed=0).speed < 2
