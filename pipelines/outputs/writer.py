@@ -86,8 +86,16 @@ def _define(
     limits["realization"] = MEMBERS_PER_CHUNK
     dims = (*product.dims, *outlet.dims)
     chunks = [min(len(file.dimensions[dim]), limits.get(dim, _TILE)) for dim in dims]
+    # Shuffling the bytes would break up runs of zeros, which makes rain slower to write and to read, and larger.
     variable = file.createVariable(
-        outlet.name + product.suffix, "f4", dims, "zlib", complevel=1, chunksizes=chunks, fill_value=np.nan
+        outlet.name + product.suffix,
+        "f4",
+        dims,
+        "zlib",
+        complevel=1,
+        shuffle=False,
+        chunksizes=chunks,
+        fill_value=np.nan,
     )
     kept = () if product.probability else ("units", "units_metadata", "standard_name")
     times = [
