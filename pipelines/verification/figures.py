@@ -1,11 +1,14 @@
 """The pictures of a backtest."""
 
+from collections.abc import Iterable, Iterator
+
 import netCDF4
 import numpy as np
 from matplotlib.figure import Figure
 
 from pipelines.backtest import Backtest
 from pipelines.pictures import Painter, fan
+from pipelines.series import series_of
 from pipelines.store.files import NETCDF_LOCK
 from pipelines.verification.scoring import BINS
 
@@ -17,7 +20,7 @@ def maps(result: Backtest) -> Figure:
     """The origin with the largest errors but for the worst tenth, at the first and last lead."""
     errors, leads = result.sums["crps"].sum("lead").values, result.sums["lead"].values
     index = int(np.argsort(errors)[int(0.9 * (len(errors) - 1))])
-    members, truth = _members(result, index), _truth(result, index)
+    [(members, truth)] = _cases(result, [index])
     painter, rows = Painter(result.history.observations), sorted({0, len(leads) - 1})
     scale = painter.scale(truth, members[:, :_MEMBERS_SHOWN])
     figure = Figure(figsize=(12, 2.7 * len(rows) + 0.4), layout="constrained")
@@ -40,10 +43,9 @@ def fans(result: Backtest) -> Figure:
     """The sum over all observed sites, as forecast at the first and last lead."""
     shown = np.arange(len(result.origins))[:: len(result.origins) // _FAN_ORIGINS + 1]
     drawn, real = [], []
-    for index in shown:
-        truth = _truth(result, index)
+    for members, truth in _cases(result, shown):
         missing = np.where(np.isfinite(truth).any(1), 0, np.nan)
-        drawn.append(np.nansum(_members(result, index) * np.isfinite(truth)[:, None], 2) + missing[:, None])
+        drawn.append(np.nansum(members * np.isfinite(truth)[:, None], 2) + missing[:, None])
         real.append(np.nansum(truth, 1) + missing)
     leads, steps = result.sums["lead"].values, np.array(result.origins)[shown] - result.origins[0]
     rows = sorted({0, len(leads) - 1})
@@ -74,15 +76,11 @@ def reliability(result: Backtest) -> Figure:
     return figure
 
 
-def _members(result: Backtest, index: int) -> np.ndarray:
-    """(lead, member, site)."""
+def _cases(result: Backtest, indices: Iterable[int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The members (lead, member, site) and the truth (lead, site) of some of the origins."""
+    outcomes = series_of(result.history.observations).outcomes(tuple(result.sums["lead"].values))
     with NETCDF_LOCK, netCDF4.Dataset(result.path) as file:
         file.set_auto_mask(False)
-        values = file[str(result.history.values.name)][index]
-    return values.reshape(*values.shape[:2], -1)
-
-
-def _truth(result: Backtest, index: int) -> np.ndarray:
-    leads = result.sums["lead"].values
-    first = result.origins[index] + leads[0]
-    return result.history.values[first : first + len(leads)].values.reshape(len(leads), -1)
+        for index in indices:
+            members = file[str(result.history.values.name)][index]
+            yield members.reshape(*members.shape[:2], -1), outcomes(result.origins[index])
