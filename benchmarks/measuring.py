@@ -1,7 +1,6 @@
 """Timing calls and commands."""
 
 import argparse
-import os
 import statistics
 import subprocess
 import sys
@@ -9,6 +8,14 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+# A process's peak memory starts at its parent's, so commands are started by this small one.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
+"""
 
 
 @dataclass(frozen=True)
@@ -22,12 +29,9 @@ class Cost:
 
 def command_cost(*arguments: object, folder: Path | None = None) -> Cost:
     """Of `fieldcast` with these arguments, in a process of its own."""
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "fieldcast", *map(str, arguments)], cwd=folder, stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{arguments} failed")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1e6)
+    command = [sys.executable, "-m", "fieldcast", *map(str, arguments)]
+    printed = subprocess.check_output([sys.executable, "-c", _LAUNCHER, *command], cwd=folder)
+    return Cost(*map(float, printed.split()))
 
 
 def median_seconds(work: Callable[[], object], repeats: int) -> float:
