@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from data_schemas.errors import InputError
-from data_schemas.input_settings import DataSettings
+
+if TYPE_CHECKING:  # A query does without pydantic.
+    from data_schemas.input_settings import DataSettings
 
 
 def stated_crs(text: str) -> Any:
@@ -36,7 +38,7 @@ class Region:
     outline: Any = None
 
     @classmethod
-    def to_keep(cls, data: DataSettings, directory: Path) -> "Region | None":
+    def to_keep(cls, data: "DataSettings", directory: Path) -> "Region | None":
         if not isinstance(data.crop, str):
             return cls(*data.crop) if data.crop else None
         from pipelines.readers.boundaries import read_boundaries
