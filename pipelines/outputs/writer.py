@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import netCDF4
 import numpy as np
@@ -16,6 +17,8 @@ from pipelines.store.files import NETCDF_LOCK, replacing
 
 _TILE = 64
 MEMBERS_PER_CHUNK = 8
+# Shuffling the bytes would break up runs of zeros, which makes rain slower to write and to read, and larger.
+_STORAGE: dict[str, Any] = {"compression": "zlib", "complevel": 1, "shuffle": False, "fill_value": np.nan}
 _TIME_COORDINATES = ("forecast_reference_time", "forecast_period", "time")
 
 
@@ -86,17 +89,7 @@ def _define(
     limits["realization"] = MEMBERS_PER_CHUNK
     dims = (*product.dims, *outlet.dims)
     chunks = [min(len(file.dimensions[dim]), limits.get(dim, _TILE)) for dim in dims]
-    # Shuffling the bytes would break up runs of zeros, which makes rain slower to write and to read, and larger.
-    variable = file.createVariable(
-        outlet.name + product.suffix,
-        "f4",
-        dims,
-        "zlib",
-        complevel=1,
-        shuffle=False,
-        chunksizes=chunks,
-        fill_value=np.nan,
-    )
+    variable = file.createVariable(outlet.name + product.suffix, "f4", dims, chunksizes=chunks, **_STORAGE)
     kept = () if product.probability else ("units", "units_metadata", "standard_name")
     times = [
         name for name in _TIME_COORDINATES if name in frame.data_vars and set(frame[name].dims) <= set(product.dims)

@@ -78,7 +78,7 @@ def reliability(result: Backtest) -> Figure:
 
 def _cases(result: Backtest, indices: Iterable[int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The members (lead, member, site) and the truth (lead, site) of some of the origins."""
-    outcomes = series_of(result.history.observations).outcomes(tuple(result.sums["lead"].values))
+    outcomes = series_of(result.history.observations).outcomes(result.history.project.settings.forecast.lead_steps)
     with NETCDF_LOCK, netCDF4.Dataset(result.path) as file:
         file.set_auto_mask(False)
         for index in indices:
