@@ -30,7 +30,7 @@ from forecasting.saving import load_model
 from forecasting.series import Series
 from forecasting.supports import Box
 from forecasting.training import batches_of
-from pipelines.history import History
+from pipelines.backtest import origins_of
 from pipelines.series import series_of
 from pipelines.train import models_of, train
 from pipelines.verification.scoring import crps
@@ -51,22 +51,17 @@ class Radar:
 
 def training(data: Path, work: Path) -> Iterator[str]:
     radar = Radar(data, work)
-    series, origins = radar.series, list(range(radar.cutoff, len(radar.series) - max(LEADS), 4))
-    origins = [origin for origin in origins if np.isfinite(series.values[origin]).any()]
-    truth = series.values[np.add.outer(origins, LEADS)]
-
-    def score(members: np.ndarray) -> float:
-        return PER_HOUR * float(np.nanmean(crps(np.moveaxis(members.reshape(*members.shape[:3], -1), 2, 0), truth)))
-
+    origins = origins_of(radar.history, radar.series, radar.cutoff, CASES["radar"].every)
     [theirs] = peer_members("deepsensor", radar.history, origins, MEMBERS, work, "speed", DEEPSENSOR_TRAINING).values()
-    yield f"DeepSensor after {DEEPSENSOR_TRAINING} s: CRPS {score(theirs):.4f}"
+    target = PER_HOUR * _score(theirs, radar.series, origins)
+    yield f"DeepSensor after {DEEPSENSOR_TRAINING} s: CRPS {target:.4f}"
     for steps in (5, 10, 20, 40, 80):
         start = time.perf_counter()
         model = fit(series_of(radar.history.until(radar.cutoff).observations), leads=LEADS, steps=steps)
-        seconds, each = time.perf_counter() - start, adjustments(model, series, origins)
-        ours = score(np.stack([adjust(forecast).sample(MEMBERS, 0).transpose(0, 1).cpu() for adjust, forecast in each]))
+        seconds = time.perf_counter() - start
+        ours = PER_HOUR * _score(_replayed(model, radar.series, origins), radar.series, origins)
         yield f"{steps} steps: CRPS {ours:.4f} after {seconds:.1f} s, {DEEPSENSOR_TRAINING / seconds:.0f} times less"
-        if ours <= score(theirs):
+        if ours <= target:
             return
 
 
@@ -107,12 +102,17 @@ def hhh4(data: Path, work: Path) -> Iterator[str]:
     for stale in (folder, work / "speed-hhh4"):
         shutil.rmtree(stale, ignore_errors=True)
     history = project_history(folder, data / case.source, {"forecast.leads": 1})
-    ours = command_cost("backtest", folder, "--from", case.start, "--members", MEMBERS).seconds
-    origins = [each for each in range(history.index_of(case.start), len(history) - 1) if _observed(history, each)]
+    cutoff, series = history.index_of(case.start), series_of(history.observations).load(0, len(history))
+    origins = origins_of(history, series, cutoff, 1)
+    [members] = peer_members("hhh4", history, origins, MEMBERS, work, "speed").values()
+    theirs = float((work / "speed-hhh4/seconds.txt").read_text())
+    yield f"hhh4's fit alone: {theirs:.0f} s, CRPS {_score(members, series, origins):.3f}"
     start = time.perf_counter()
-    peer_members("hhh4", history, origins, MEMBERS, work, "speed")
-    theirs = time.perf_counter() - start
-    yield f"`backtest`, with its baselines and report: {ours:.0f} s; hhh4 {theirs:.0f} s; {theirs / ours:.1f} times"
+    score = _score(_replayed(fit(series.until(cutoff), leads=(1,)), series, origins), series, origins)
+    ours = time.perf_counter() - start
+    yield f"fit, and {len(origins)} forecasts scored: {ours:.0f} s, CRPS {score:.3f}; {theirs / ours:.1f} times"
+    ours = command_cost("backtest", folder, "--from", case.start, "--members", MEMBERS).seconds
+    yield f"`backtest`, which also trains and replays two baselines, and draws: {ours:.0f} s; {theirs / ours:.1f} times"
 
 
 def step(data: Path, work: Path) -> Iterator[str]:
@@ -148,8 +148,17 @@ def commands(data: Path, work: Path) -> Iterator[str]:
         yield f"{arguments[0]}: {median_seconds(partial(command_cost, *arguments), 5):.2f} s"
 
 
-def _observed(history: History, index: int) -> bool:
-    return bool(np.isfinite(history.values[index]).any())
+def _replayed(model: Model, series: Series, origins: list[int]) -> np.ndarray:
+    """Members (origin, lead, member, site)."""
+    with threads_for(series.support.sites):
+        each = adjustments(model, series, origins)
+        return np.stack([adjust(forecast).sample(MEMBERS, 0).transpose(0, 1).cpu() for adjust, forecast in each])
+
+
+def _score(members: np.ndarray, series: Series, origins: list[int]) -> float:
+    """The mean CRPS of members (origin, lead, member, *space) for the leads from 1 on."""
+    truth = series.values[np.add.outer(origins, 1 + np.arange(members.shape[1]))]
+    return float(np.nanmean(crps(np.moveaxis(members.reshape(*members.shape[:3], -1), 2, 0), truth)))
 
 
 def _sampling(model: Model, series: Series, count: int, repeats: int) -> float:

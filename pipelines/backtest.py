@@ -51,7 +51,7 @@ def backtest(
     first, *others = dict.fromkeys([*(models or [project.settings.model.name]), *(BASELINES if any(leads) else ())])
     series = series_of(history.observations)
     _check_sizes(history, series, members, [first, *others])
-    origins = _origins(history, series, cutoff, every)
+    origins = origins_of(history, series, cutoff, every)
     scorer = Scorer.of(history.values.shape[1:], leads, settings.thresholds)
 
     def replayed(card: ModelCard, *, detailed: bool) -> Iterator[Replayed]:
@@ -88,7 +88,7 @@ def _check_sizes(history: History, series: Series, members: int, names: list[Mod
             raise InputError(f"{directory}: {fault}") from None
 
 
-def _origins(history: History, series: Series, cutoff: int, every: int) -> list[int]:
+def origins_of(history: History, series: Series, cutoff: int, every: int) -> list[int]:
     reach, slice_at = max(history.project.settings.forecast.lead_steps), series.outcomes((0,))
     origins = [origin for origin in range(cutoff, len(history) - reach, every) if np.isfinite(slice_at(origin)).any()]
     if not origins:

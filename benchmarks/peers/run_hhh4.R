@@ -16,6 +16,7 @@ seconds <- system.time(fit <- hhh4(series, list(
 )))[["elapsed"]]
 cat("hhh4 fitted in", round(seconds), "s; converged:", fit$convergence, "\n")
 
+write(seconds, "seconds.txt")
 mean <- predict(fit, newSubset = origins + 1, type = "response")
 write.csv(mean, "mean.csv", row.names = FALSE)
 write.csv(0 * mean + 1 / coef(fit)[["overdisp"]], "size.csv", row.names = FALSE)
