@@ -1,6 +1,7 @@
 """One cycle, for any scheduler to call: deliver each new forecast to a folder, with a warning for each catchment."""
 
 import argparse
+import math
 from pathlib import Path
 
 import fieldcast
@@ -22,8 +23,11 @@ if delivery.exists():
 estimate = forecast.sel(region=arguments.catchments).estimate(thresholds=arguments.above)
 chances = estimate["exceedance"].isel(period=-1, threshold=0)  # the last period is all the leads together
 for catchment, chance in chances.to_series().items():
-    level = "WARNING" if chance >= arguments.chance else "no warning" if chance >= 0 else "no forecast"
-    print(f"{catchment}: {level}; the chance of more than {arguments.above:g} mm is {chance:.0%}")
+    if math.isnan(chance):
+        print(f"{catchment}: outside the forecast")
+    else:
+        level = "WARNING" if chance >= arguments.chance else "no warning"
+        print(f"{catchment}: {level}; the chance of more than {arguments.above:g} mm is {chance:.0%}")
 
 arguments.outbox.mkdir(parents=True, exist_ok=True)
 forecast.to_netcdf(delivery)
