@@ -18,7 +18,7 @@ from pipelines.covariates.stage import all_stored, store_covariates
 from pipelines.ingest_report import describe
 from pipelines.ingest_state import IngestState, Memo
 from pipelines.project import Project
-from pipelines.project_file import FILE_NAME
+from pipelines.project_file import FILE_NAME, located
 from pipelines.readers.inputs import find_inputs, stamp_of
 from pipelines.readers.reader import read_inputs
 from pipelines.readers.reading import Findings, Reading
@@ -86,7 +86,7 @@ def nothing_to_ingest(project: Project) -> bool:
 def _survey(project: Project) -> _Survey:
     fetched, boundaries = poll(project)
     if project.settings.districts.file:
-        boundaries = project.path_to(project.settings.districts.file)
+        boundaries = located(project.directory, project.settings.districts.file)
     covariates = find_covariates(project)
     paths = [*find_inputs(project.directory, project.settings.data.files, besides=boundaries), *fetched]
     if not paths:
@@ -150,7 +150,8 @@ def _recipe(project: Project, boundaries: Path | None, settled: dict[str, Any]) 
         for section in ("data", "districts")
         for key, value in getattr(settings, section).chosen().items()
     }
-    outlines = [boundaries, project.path_to(settings.data.crop) if isinstance(settings.data.crop, str) else None]
+    crop = settings.data.crop
+    outlines = [boundaries, located(project.directory, crop) if isinstance(crop, str) else None]
     parts = [path.with_suffix(suffix) for path in outlines if path for suffix in (path.suffix, ".dbf", ".prj")]
     return fingerprint([settled | chosen, [_content_of(part) for part in parts if part.exists()]])
 

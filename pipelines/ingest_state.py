@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from pipelines.project import Project
+from pipelines.project_file import located
 from pipelines.store.files import read_json, write_json
 
 Memo = dict[str, Any]
@@ -25,12 +26,12 @@ class IngestState:
 
     @classmethod
     def of(cls, project: Project) -> Self:
-        prefix = f"{project.directory}/"
+        prefix = _root(project)
         return cls(**read_json(_path(project)))._renamed(lambda name: name if name.startswith("/") else prefix + name)
 
     def save(self, project: Project) -> None:
-        """Files are named as the settings name them, so that the state holds when the project is moved."""
-        prefix = f"{project.directory}/"
+        """Files are named from `_root`, so that the state holds when the project is moved with them."""
+        prefix = _root(project)
         write_json(_path(project), vars(self._renamed(lambda name: name.removeprefix(prefix))))
 
     @property
@@ -47,3 +48,10 @@ class IngestState:
 
 def _path(project: Project) -> Path:
     return project.observations.folder / "ingested.json"
+
+
+def _root(project: Project) -> str:
+    """The folder above the project that the relative names of its inputs reach up to, with a slash after it."""
+    sections = (project.settings.data, *project.settings.covariates.values())
+    levels = max((Path(name).parts.count("..") for section in sections for name in section.files), default=0)
+    return f"{located(project.directory, '../' * levels)}/"

@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 
 from data_schemas.errors import InputError
-from pipelines.project_file import FILE_NAME
+from pipelines.project_file import FILE_NAME, located
 
 
 def rename_inputs(content: dict[str, Any], rename: Callable[[str], str]) -> None:
@@ -26,9 +26,8 @@ def seen_from(directory: Path, typed: str) -> str:
     """Relative if the file lies within the project, or was typed so and the project is within the working folder."""
     if "://" in typed:
         raise InputError("Input must be on this machine. To fetch it from a server, set source.url and source.since.")
-    path = Path(typed).expanduser()
-    beside = not path.is_absolute() and directory.is_relative_to(Path.cwd())
-    path = Path(os.path.normpath(path.absolute()))
+    beside = not typed.startswith(("/", "~")) and directory.is_relative_to(Path.cwd())
+    path = located(Path.cwd(), typed)
     return os.path.relpath(path, directory) if beside or path.is_relative_to(directory) else str(path)
 
 
@@ -36,5 +35,5 @@ def rebase_inputs(copy: Path, original: Path) -> None:
     """Let the copy of a project find the inputs that stayed beside the original."""
     path = copy / FILE_NAME
     content = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
-    rename_inputs(content, lambda name: os.path.normpath(original / name) if name.startswith("../") else name)
+    rename_inputs(content, lambda name: str(located(original, name)) if name.startswith("../") else name)
     path.write_text(content.as_string(), encoding="utf-8")

@@ -33,10 +33,6 @@ class Project:
     def observations(self) -> ObservationStore:
         return ObservationStore(self.store / "observations")
 
-    def path_to(self, name: str) -> Path:
-        """A file that the settings name."""
-        return self.directory / Path(name).expanduser()
-
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Be the only writer of observations, models, forecasts and scores. Not to be held through a training."""

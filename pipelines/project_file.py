@@ -3,6 +3,7 @@
 Nothing heavy is imported, so that a query can afford the check.
 """
 
+import os
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,15 @@ from data_schemas.errors import InputError
 from data_schemas.forecasts import FORMAT_VERSION
 
 FILE_NAME = "fieldcast.toml"
+
+
+class NewerFormatError(InputError):
+    pass
+
+
+def located(directory: Path, name: str) -> Path:
+    """The file that a setting of the project in `directory` names."""
+    return Path(os.path.normpath(os.path.join(directory, os.path.expanduser(name))))  # noqa: PTH111, PTH118
 
 
 def read_sections(directory: Path) -> dict[str, Any]:
@@ -31,10 +41,6 @@ def read_sections(directory: Path) -> dict[str, Any]:
             f"{FORMAT_VERSION}. Upgrade Fieldcast. Nothing was changed."
         )
     return content
-
-
-class NewerFormatError(InputError):
-    pass
 
 
 def check_format(directory: Path) -> None:

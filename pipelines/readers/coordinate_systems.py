@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from data_schemas.errors import InputError
+from pipelines.project_file import located
 
 if TYPE_CHECKING:  # A query does without pydantic.
     from data_schemas.input_settings import DataSettings
@@ -43,7 +44,7 @@ class Region:
             return cls(*data.crop) if data.crop else None
         from pipelines.readers.boundaries import read_boundaries
 
-        outline = read_boundaries(directory / Path(data.crop).expanduser(), data.crs).union_all()
+        outline = read_boundaries(located(directory, data.crop), data.crs).union_all()
         west, south, east, north = outline.bounds
         return cls(west, south, east, north, outline)
 

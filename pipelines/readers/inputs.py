@@ -1,11 +1,11 @@
 """Finding the input files, and telling what kind each is."""
 
 import glob
-import os
 import stat
 from pathlib import Path
 
 from data_schemas.errors import InputError
+from pipelines.project_file import located
 from pipelines.store.files import fingerprint
 
 GRID_FORMATS = {
@@ -36,7 +36,7 @@ def find_inputs(directory: Path, patterns: list[str], *, besides: Path | None = 
     """The files that the patterns name, relative to the project. Its own store is never input."""
     found: dict[Path, None] = {}
     for pattern in patterns:
-        path = directory / Path(pattern).expanduser()
+        path = located(directory, pattern)
         if path.exists() and (not path.is_dir() or format_of(path) == "zarr"):
             if format_of(path) is None:
                 known = " ".join(_FORMATS)
@@ -56,17 +56,14 @@ def find_inputs(directory: Path, patterns: list[str], *, besides: Path | None = 
 
 def _matching(directory: Path, pattern: str, besides: Path | None) -> list[Path]:
     """Grids and tables, in order. A Zarr store counts as one file."""
-    store, other = f"{directory / 'store'}/", besides and os.path.normpath(besides)
-    matches: list[Path] = []
-    stores: tuple[str, ...] = ()
+    matches, stores = [], [f"{directory / 'store'}/"]
     for name in sorted(glob.glob(pattern, root_dir=directory, recursive=True)):  # noqa: PTH207
-        path = directory / name
-        plain = os.path.normpath(path)
-        if plain == other or plain.startswith((store, *stores)) or path.name.startswith("~$"):
+        path = located(directory, name)
+        if path == besides or path.name.startswith("~$") or str(path).startswith(tuple(stores)):
             continue
         if (kind := format_of(path)) and path.exists():
             matches.append(path)
-            stores += (f"{plain}/",) * (kind == "zarr")
+            stores += [f"{path}/"] * (kind == "zarr")
     return matches
 
 
