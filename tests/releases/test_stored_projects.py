@@ -92,7 +92,7 @@ def test_sample_gives_the_stored_members_again(project, said):
         return np.isclose(values(xr.load_dataset(out)), stored, rtol=5e-3, atol=1e-3).mean()
 
     stored, out = values(latest(project)), project.parent / "members.nc"
-    # Rain is stored to 9 bits. On another processor, a rare draw falls on the other side of a step.
+    # On another processor, a rare draw falls on the other side of a step.
     assert share_alike() > 0.99
     (path,) = project.glob("store/models/*.safetensors")
     groups, description = read_tensors(path)
