@@ -121,6 +121,7 @@ def choose_recipe(
         simulated = min(0.5, 25 / slices)
     if speed and series.kind == "rain" and not seasonal:
         simulated = min(0.5, 200 / max(int(((series.values > 0).sum(1) > 0.05 * seen.sum(1)).sum()), 1))
+    regional = districts and not simulated
     fields = {} if name in BASELINE_CONTEXT else series.static | series.past | series.ahead
     recipe = Recipe(
         name=name,
@@ -141,9 +142,9 @@ def choose_recipe(
         objective=objective,
         seeds=4 if gridded or name in BASELINE_CONTEXT else 6,
         steps=min(steps or budget, budget) if name in BASELINE_CONTEXT else steps or budget,
-        batch=int(np.clip(28_000 // cells, 6, 16)) // (2 if districts else 1),
+        batch=int(np.clip(28_000 // cells, 6, 16)) // (2 if regional else 1),
         seed=seed,
-        regional=districts and not simulated,
+        regional=regional,
         gauges=not gridded and not likelihood.whole,
         sites=sites,
         observed=len(values),
