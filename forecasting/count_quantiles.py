@@ -1,7 +1,6 @@
 """Exact quantiles of the negative binomial, found by stepping from a good guess. scipy's search starts from none."""
 
 import numpy as np
-import scipy  # which loads scipy.stats, a slow import, only if it is used
 from scipy import special
 
 _MOST_STEPS = 60
@@ -33,7 +32,7 @@ def negative_binomial_quantile(score: np.ndarray, mean: np.ndarray, size: np.nda
             count[at] = state[0]
             at, state = at[going], state.compress(going, 1)
         if len(at):
-            count[at] = scipy.stats.nbinom.ppf(level[at], size[at], success[at])
+            count[at] = np.ceil(special.nbdtrik(level[at], size[at], success[at]))
     return count.reshape(shape)
 
 
