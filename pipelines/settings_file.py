@@ -37,8 +37,6 @@ def with_overrides(content: Tables, overrides: dict[str, object]) -> Tables:
     content = {name: dict(section) for name, section in content.items()}
     for key, value in overrides.items():
         matches = [known for known in _keys() if known.partition(".")[2] == key]
-        if "source.every" in matches and {"url", "dhis2"} & {name.removeprefix("source.") for name in overrides}:
-            matches = ["source.every"]  # Beside a source it is that source's step, not the schedule.
         if len(matches) > 1:
             raise InputError(f"--set {key} could mean {' or '.join(matches)}. Give the whole name.")
         parts = (matches[0] if matches else key).split(".", 2)

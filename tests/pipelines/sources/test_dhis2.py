@@ -53,7 +53,7 @@ def dhis2(server, monkeypatch, tmp_path):
         )
 
     def project(**changes):
-        source = {"dhis2": f"{server.url}/hmis/", "data_element": "malaria0001", "every": "1 week", "revisit": 1}
+        source = {"dhis2": f"{server.url}/hmis/", "data_element": "malaria0001", "source.every": "1 week", "revisit": 1}
         span = {"since": "2020-W51", "until": "2021-W02", "absent_rows": "zero"}
         return make_project(beside=tmp_path, **source | span | changes)
 
@@ -108,8 +108,8 @@ def test_a_passing_fault_is_tried_again(dhis2, monkeypatch, fault):
             ["2014SunW52", "2014SunW53", "2015SunW1"],
             "2014-12-21",
         ),
-        ({"every": "1 month", "since": "2020-12-15", "until": "2021-01"}, ["202012", "202101"], "2020-12-01"),
-        ({"every": "1 quarter", "since": "2020-11", "until": "2021-01"}, ["2020Q4", "2021Q1"], "2020-10-01"),
+        ({"source.every": "1 month", "since": "2020-12-15", "until": "2021-01"}, ["202012", "202101"], "2020-12-01"),
+        ({"source.every": "1 quarter", "since": "2020-11", "until": "2021-01"}, ["2020Q4", "2021Q1"], "2020-10-01"),
     ],
 )
 def test_periods_are_named_as_dhis2_names_them(dhis2, changes, periods, first):
@@ -122,7 +122,7 @@ def test_periods_are_named_as_dhis2_names_them(dhis2, changes, periods, first):
 def test_the_period_in_progress_is_not_fetched(dhis2):
     year = date.today().year
     dhis2.values = {(str(year - back), "01"): 4 for back in range(3)}
-    dhis2.project(every="1 year", since=year - 2, until=year + 1)
+    dhis2.project(**{"source.every": "1 year"}, since=year - 2, until=year + 1)
     assert dhis2.periods == [str(year - 2), str(year - 1)]
 
 
