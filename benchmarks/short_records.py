@@ -15,9 +15,9 @@ from benchmarks.cases import CASES
 from benchmarks.skill import MEMBERS, project_history
 from forecasting.adaptation import adjustments
 from forecasting.fitting import fit
+from forecasting.ranks import covered
 from forecasting.series import Series
 from pipelines.series import series_of
-from pipelines.verification.ranks import covered
 from pipelines.verification.scoring import crps
 
 SLICES, ORIGINS = 40, 24

@@ -16,6 +16,7 @@ import xarray as xr
 
 from benchmarks.cases import CASES, Case
 from benchmarks.peers.launch import peer_members
+from forecasting.ranks import covered
 from pipelines.backtest import Backtest, backtest
 from pipelines.history import History
 from pipelines.ingest import ingest
@@ -23,7 +24,6 @@ from pipelines.initialise import initialise
 from pipelines.project import Project
 from pipelines.train import train
 from pipelines.verification import summary
-from pipelines.verification.ranks import covered
 from pipelines.verification.report import report
 from pipelines.verification.scoring import BLOCK_SIDE, crps
 

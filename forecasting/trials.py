@@ -9,6 +9,7 @@ from torch import Tensor
 
 from forecasting.correlation import Correlation
 from forecasting.fields import PARTS, parts_alone
+from forecasting.ranks import covered
 from forecasting.recipe import Recipe
 from forecasting.supports import Places
 from forecasting.training import HeldOut
@@ -81,6 +82,11 @@ class Trial:
             totals = stacked.new_zeros(*stacked.shape[:3], int(block.max()) + 1).index_add(3, block, stacked)
             score = score + _relative_score(totals) + _relative_score(totals.sum(2))
         return score + _RATIO_WEIGHT * _ratio_score(stacked.sum(3)) if self.by_ratio else score
+
+    def coverage(self, correlation: Correlation, rng: np.random.Generator) -> np.ndarray:
+        """For each task whose total over sites and leads is mostly not zero, the chance that the 90% interval held."""
+        totals = torch.cat([self.members(correlation, rng).sum((2, 3)) for _ in range(3)]).numpy()
+        return covered(totals, self.truth.sum((1, 2)).numpy())[(totals != 0).mean(0) > 0.5]
 
     def roughness(self, members: Tensor) -> Tensor:
         """The summed absolute difference (lag,) between neighbours, in the mean member."""

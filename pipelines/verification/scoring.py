@@ -8,7 +8,7 @@ import xarray as xr
 from scoringrules import brier_score, crps_ensemble, quantile_score
 
 from data_schemas.forecasts import leads_in_totals
-from pipelines.verification.ranks import covered, rank_shares
+from forecasting.ranks import covered, rank_shares
 
 BLOCK_SIDE = 12
 BINS = np.linspace(0, 1, 11)

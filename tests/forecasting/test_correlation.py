@@ -54,10 +54,21 @@ def test_the_variance_of_a_sum_is_that_of_drawn_sums(part):
 
 @pytest.mark.parametrize("shares", [[5, 1, 0, 0, 0, 0, 0, 0], [1, 0, 0, 3, 0, 0, 0, 2]])
 def test_fitting_recovers_the_spread_of_totals_and_the_roughness(trained, shares):
-    recipe = replace(trained("real", "persistence", steps=1).recipe, steps=120)
+    recipe = replace(trained("real", "persistence", steps=1).recipe, steps=240)
     truth = mixed([float(share) for share in shares]).field(MEMBERS, PLACES)
     values = recipe.units.centre + recipe.units.scale * truth[:640]
     held_out = [HeldOut(torch.zeros(1, 16, 2, 2, 154), batch, PLACES) for batch in values.split(16)]
     fitted = fit_correlation(held_out, recipe, np.random.default_rng(0)).field(MEMBERS, PLACES)
     assert fitted.sum((1, 2)).std().item() == pytest.approx(truth.sum((1, 2)).std().item(), rel=0.25)
     assert fitted.diff(dim=2).std().item() == pytest.approx(truth.diff(dim=2).std().item(), rel=0.1)
+
+
+def test_intervals_of_totals_hold_even_if_rare_slices_are_wrong_everywhere_at_once(trained):
+    recipe, rng = replace(trained("real", "persistence", steps=1).recipe, steps=240), np.random.default_rng(0)
+    places = replace(PLACES, gridded=False)
+    shared = torch.from_numpy(rng.standard_t(2, (1280, 1, 1))).float().clamp(-12, 12) * 0.15
+    truth = mixed([1.0, 0, 0, 0, 0, 0, 0, 0]).field(MEMBERS[:1280], places) * 0.9 + shared
+    values = recipe.units.centre + recipe.units.scale * truth
+    held_out = [HeldOut(torch.zeros(1, 16, 2, 2, 154), batch, places) for batch in values.split(16)]
+    totals = fit_correlation(held_out, recipe, rng).field(MEMBERS, places).sum((1, 2))
+    assert 0.885 < (truth.sum((1, 2)).abs() < totals.quantile(0.95)).float().mean() < 0.95

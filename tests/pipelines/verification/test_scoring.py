@@ -4,8 +4,8 @@ import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
+from forecasting.ranks import covered
 from pipelines.verification import summary
-from pipelines.verification.ranks import covered
 from pipelines.verification.scoring import Scorer, crps
 
 
