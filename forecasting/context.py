@@ -89,8 +89,7 @@ def _robust(history: Tensor) -> ContextSet:
 def _motion(history: Tensor, flow: Tensor | None, support: Support, recipe: Recipe) -> ContextSet:
     """Earlier slices carried to the origin, which shows growth and decay, and the origin carried to each lead."""
     slices = support.to_raster(history)
-    gaps = bool(slices.isnan().any())
-    filled = fill_gaps(slices) if gaps else slices
+    filled = fill_gaps(slices)
     flow = estimate_flow(filled) if flow is None else flow
     ages = torch.arange(history.shape[1] - 1, 0, -1, device=flow.device)
     leads = torch.tensor([lead for lead in recipe.leads if lead], device=flow.device)

@@ -15,11 +15,14 @@ def blur(raster: Tensor, width: float) -> Tensor:
 
 
 def fill_gaps(raster: Tensor) -> Tensor:
-    """NaN replaced by the mean of the nearest values, fading to 0 far from any."""
-    seen = raster.isfinite()
-    both = torch.stack([raster.nan_to_num(), seen.float()])
+    """NaN in (task, ..., row, column) replaced by the mean of the nearest values, fading to 0 far from any."""
+    (gappy,) = raster.flatten(1).sum(1).isnan().nonzero(as_tuple=True)
+    if not len(gappy):
+        return raster
+    some = raster[gappy]
+    both = torch.stack([some.nan_to_num(), (some == some).float()])
     total, weight = blur(both, 1.5) + 0.01 * blur(both, 4.0)
-    return torch.where(seen, raster, total / (weight + 1e-3))
+    return raster.index_copy(0, gappy, some.where(some == some, total / (weight + 1e-3)))
 
 
 @lru_cache(maxsize=64)
