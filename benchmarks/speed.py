@@ -116,8 +116,8 @@ def hhh4(data: Path, work: Path) -> Iterator[str]:
 
 
 def step(data: Path, work: Path) -> Iterator[str]:
-    radar, steps = Radar(data, work), 192
-    recipe, device = replace(radar.default_model().recipe, steps=steps, checks=2), torch.device("cpu")
+    radar, steps = Radar(data, work), 66
+    recipe, device = replace(radar.default_model().recipe, steps=steps, checks=1), torch.device("cpu")
     course, rng = Course(radar.series.load(0, radar.cutoff), recipe, device, None), np.random.default_rng(0)
     network, batches = course.networks[0], partial(batches_of, course.splits[0], recipe.batch, rng)
     tasks, noise = next(batches(1)), normal_draws(1, torch.Generator())
@@ -127,13 +127,20 @@ def step(data: Path, work: Path) -> Iterator[str]:
             raw, divergence = network(tasks, noise)
         (training_loss(raw, divergence, tasks.target, recipe) if with_loss else raw.sum()).backward()
 
+    def whole() -> float:
+        start = time.perf_counter()
+        optimise(network, batches, lambda _: 0.0, rng, draws=1)
+        return (time.perf_counter() - start) / steps
+
+    # In turns, since a machine's speed drifts.
     with threads_for(0):
-        falling = iter(range(0, -(10**6), -1))
-        whole = median_seconds(lambda: optimise(network, batches, lambda _: next(falling), rng, draws=1), 1) / steps
-        through_loss, alone = (median_seconds(partial(bare, with_loss=each), 50) for each in (True, False))
+        rounds = [
+            (whole(), *(median_seconds(partial(bare, with_loss=each), 30) for each in (True, False))) for _ in range(9)
+        ]
+    seconds, through_loss, alone = np.transpose(rounds)
     yield (
-        f"{1e3 * whole:.1f} ms: {whole / through_loss:.2f} times forward and backward through the likelihood, "
-        f"{whole / alone:.2f} times that of the layers alone"
+        f"{1e3 * np.median(seconds):.1f} ms: {np.median(seconds / through_loss):.2f} times forward and backward "
+        f"through the likelihood, {np.median(seconds / alone):.2f} times that of the layers alone"
     )
 
 
