@@ -24,7 +24,7 @@ from tests.docs.reader import BRIEFLY, Reader
 # All that a block marked `sh unrun` may hold.
 CANNOT_RUN = {
     "installs, or is this suite": r"make |pip install |python3 -m venv |\. \.venv/",
-    "takes up to hours": r"python -m benchmarks\.",
+    "takes up to hours": r"python -m benchmarks[. ]",
     "needs Docker or CHAP": r"docker compose |deploy/make-env.sh |.* chap eval ",
     "needs another machine": r"export DHIS2_TOKEN=|fieldcast init .* source\.|fieldcast up .* --pool ",
 }
