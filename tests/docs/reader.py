@@ -1,4 +1,4 @@
-"""A reader who types what a page says, with brief trainings and a free port."""
+"""A reader who types what a page says, with brief trainings, a free port and stand-ins for other servers."""
 
 import logging
 import os
@@ -9,12 +9,15 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from unittest.mock import patch
 
 from fieldcast.cli import main
+from tests.docs import sources
 from tests.docs.pages import ROOT
+from tests.servers import stand_in
 
 BRIEFLY = ["--set", "model.steps=2"]
 
@@ -36,7 +39,10 @@ class Reader(ExitStack):
 
     def shell(self, line, words):
         """What can, runs in this process: a new one would spend seconds on its imports."""
-        assert set(re.findall(r"://([^/]+)", line)) <= {"127.0.0.1:8000"}, f"tests stay on this machine: {line}"
+        if re.search(sources.HOSTS, line):
+            line, *words = (re.sub(sources.HOSTS, self._source.url, text) for text in (line, *words))
+            words += ["--set", "source.until=2023-01-31"]  # Else the test would take longer every year.
+        assert set(re.findall(r"://([^/:]+)", line)) <= {"127.0.0.1"}, f"tests stay on this machine: {line}"
         line = line.replace(":8000", f":{self.port}")
         match words:
             case ["fieldcast", "init", project, *_]:
@@ -51,6 +57,8 @@ class Reader(ExitStack):
             case ["python", script, *arguments]:
                 with patch.object(sys, "argv", [script, *arguments]):
                     runpy.run_path(str(ROOT / script), run_name="__main__")
+            case ["export", assignment]:
+                self.enter_context(patch.dict(os.environ, [assignment.split("=", 1)]))
             case [assignment] if "=" in assignment:
                 self.variables.update([line.split("=", 1)])
             case [program, *_] if program in ("curl", "cdo") and not shutil.which(program):
@@ -60,6 +68,13 @@ class Reader(ExitStack):
                 subprocess.run(line, shell=True, check=True, env=self.variables)
         for option, path in pairwise(words):
             assert option not in ("--out", "-o", "--picture") or Path(path).stat().st_size, line
+
+    @cached_property
+    def _source(self):
+        self.enter_context(patch.dict(os.environ, no_proxy="127.0.0.1", NO_PROXY="127.0.0.1"))
+        server = self.enter_context(stand_in())
+        server.answer = sources.answer
+        return server
 
     def _start(self, words, projects):
         server = subprocess.Popen([sys.executable, "-m", *words, "--port", str(self.port)], env=self.variables)

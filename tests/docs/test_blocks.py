@@ -16,7 +16,7 @@ import pytest
 
 import fieldcast
 from fieldcast.cli import _parser, main
-from pipelines.settings_file import validated, with_overrides
+from pipelines.settings_file import validated
 from tests.docs import inputs
 from tests.docs.pages import PAGES, ROOT, blocks, commands
 from tests.docs.reader import BRIEFLY, Reader
@@ -26,7 +26,7 @@ CANNOT_RUN = {
     "installs, or is this suite": r"make |pip install |python3 -m venv |\. \.venv/",
     "takes up to hours": r"python -m benchmarks[. ]",
     "needs Docker or CHAP": r"docker compose |deploy/make-env.sh |.* chap eval ",
-    "needs another machine": r"export DHIS2_TOKEN=|fieldcast init .* source\.|fieldcast up .* --pool ",
+    "needs another machine": r"fieldcast up .* --pool ",
 }
 # What the reader of a page must see, besides no failure.
 PRINTED = {
@@ -35,6 +35,11 @@ PRINTED = {
     "epidemiologist": [r"Zombo .*%", "last report above", r"name +alert +probability"],
     "analyst": [r"Runoff: [1-9]"],
     "commands": [r"thompson: regret .* [1-4]?\d% of that of random", r"greedy: regret .* [1-4]?\d% of that of random"],
+    "operations": [
+        r"mm per step, at 6 × 6 cells",
+        r"9 slices of 1 day, from 2023-01-01",
+        "3 districts with boundaries",
+    ],
     "api": [r'"statistic": ?"incidence"'],
 }
 EVERY_BLOCK = {f"{name}:{block.map[0] + 1}": block for name, page in PAGES.items() for block in blocks(page)}
@@ -114,8 +119,7 @@ def _check_without_running(line, words):
     assert all((ROOT / word).exists() for word in words if word.startswith("deploy/")), line
     match words:
         case ["fieldcast", *arguments]:
-            assignments = getattr(_parser().parse_args(arguments), "assignments", [])
-            with_overrides({}, dict(assignment.split("=", 1) for assignment in assignments))
+            _parser().parse_args(arguments)
         case ["make", target]:
             assert re.search(f"^{target}:", (ROOT / "Makefile").read_text(), re.MULTILINE), line
         case ["python", "-m", module, *arguments]:
