@@ -6,32 +6,35 @@ from torch.nn import functional
 
 from forecasting.smoothing import blur
 
-# (cells averaged into one, window in those coarser cells), in the order applied
-_PASSES = ((8, 8.0), (4, 16.0), (4, 8.0), (2, 6.0), (2, 6.0))
+# For so many cells averaged into one, the window of each pass in those coarser cells
+_PASSES = {8: (8.0,), 4: (16.0, 8.0), 2: (6.0, 6.0)}
 _DAMPING = 0.05
 
 
 def estimate_flow(slices: Tensor) -> Tensor:
     """Cells moved per step (task, 2, row, column), along columns then rows, from slices (task, time, row, column)."""
     flow = slices.new_zeros(len(slices), 2, 1, 1)
-    for pooling, window in _PASSES:
+    for pooling, windows in _PASSES.items():
         if min(slices.shape[2:]) >= 3 * pooling:
             coarse = functional.avg_pool2d(slices, pooling, ceil_mode=True)
             flow = _resize(flow, coarse) / pooling
-            flow = (flow + _correction(coarse, flow, window)) * pooling
+            for window in windows:
+                flow += _correction(coarse, flow, window)
+            flow *= pooling
     return _resize(flow, slices)
 
 
 def carry(slices: Tensor, flow: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
     """Each of `slices` (task, n, row, column) moved on by its number of `steps` (n,), and how much came from inside."""
-    tasks, count, rows, columns = slices.shape
-    steps = steps[:, None, None]
-    x = torch.arange(columns, device=flow.device) - steps * flow[:, :1]
-    y = torch.arange(rows, device=flow.device)[:, None] - steps * flow[:, 1:]
-    grid = torch.stack([(2 * x + 1) / columns - 1, (2 * y + 1) / rows - 1], -1).flatten(0, 1)
+    rows, columns = slices.shape[2:]
+    half = flow.new_tensor([columns / 2, rows / 2])[:, None, None]
+    cells = torch.stack(torch.meshgrid(*(torch.arange(n, device=flow.device) for n in (columns, rows)), indexing="xy"))
+    # Where each value comes from, (task, n, 2, row, column), with the raster's edges at -1 and 1.
+    sources = torch.addcmul((cells + 0.5) / half - 1, steps[:, None, None, None], (flow / -half)[:, None])
+    grid = sources.flatten(0, 1).movedim(1, -1)
     moved = functional.grid_sample(slices.flatten(0, 1)[:, None], grid, padding_mode="border", align_corners=False)
-    depth = torch.minimum(torch.minimum(x + 1, columns - x), torch.minimum(y + 1, rows - y))
-    return moved.view(tasks, count, rows, columns), depth.clamp(0, 1)
+    depths = sources.abs_().mul_(-half).add_(half + 0.5)
+    return moved.view(slices.shape), torch.minimum(*depths.unbind(2)).clamp_(0, 1)
 
 
 def _correction(slices: Tensor, flow: Tensor, window: float) -> Tensor:

@@ -120,7 +120,7 @@ class _Window:
         inside = times.clamp(0, len(source) - 1)
         index = inside[:, :, None] * source.shape[1] + self.sites[:, None, :]
         picked = source.reshape(source.shape[0] * source.shape[1], -1).index_select(0, index.flatten())
-        picked = picked.view(*index.shape, -1) + torch.where(times == inside, 0, torch.nan)[:, :, None, None]
+        picked = picked.view(*index.shape, -1).add_(torch.where(times == inside, 0, torch.nan)[:, :, None, None])
         return picked.permute(0, 3, 1, 2).flatten(1, 2)
 
 
@@ -144,12 +144,13 @@ def _build(
 ) -> Tasks:
     """`gain` (task, 1, 1) makes each task's rain heavier or lighter."""
     record = window.record
-    history = window.rows(record.encoded, _lags(recipe))
     recent = window.rows(record.recent, [-record.since])
     usual = window.rows(record.usual, [lead - record.since for lead in sorted({0, *recipe.leads})])
     target = window.rows(record.values, list(recipe.leads))
     static = record.static[window.sites].mT
-    if gain is not None:
+    if gain is None:
+        history = window.rows(record.encoded, _lags(recipe))
+    else:
         factor = target.new_tensor(gain)
         history, target = recipe.encode(factor * window.rows(record.values, _lags(recipe))), factor * target
     if hidden:
