@@ -51,7 +51,7 @@ class Frame:
     def polygons(self, shapes: np.ndarray, ids: np.ndarray) -> Scattered:
         shapes = shapely.transform(shapes, lambda xy: (xy - (self.west, self.south)) / (self.width, self.height))
         # The thin margin gives a sliver without area its place all the same.
-        site, row, column, share = overlaps(shapely.buffer(shapes, 1e-4, quad_segs=1), *map(range, self.shape))
+        site, row, column, share = overlaps(shapely.buffer(shapes, 1e-6, quad_segs=1), *map(range, self.shape))
         overlap = sparse.csr_array((share, (site, row * self.shape[1] + column)), (len(shapes), np.prod(self.shape)))
         return Scattered.polygons(self.shape, overlap, _keys(ids))
 

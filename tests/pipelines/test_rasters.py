@@ -10,14 +10,14 @@ FRAME = Frame(west=0, south=0, width=1, height=1, shape=(2, 3))
 def test_a_polygon_is_shared_out_by_area_however_small():
     shapes = np.array([shapely.box(0.5, 0, 2, 1), shapely.box(2.5, 1.5, 2.501, 1.501)])
     weights = FRAME.polygons(shapes, np.array(["wide", "tiny"])).weights.toarray()
-    np.testing.assert_allclose(weights, [[1 / 3, 2 / 3, 0, 0, 0, 0], [0, 0, 0, 0, 0, 1]], atol=1e-3)
+    np.testing.assert_allclose(weights, [[1 / 3, 2 / 3, 0, 0, 0, 0], [0, 0, 0, 0, 0, 1]], atol=1e-5)
 
 
 def test_a_boundary_without_area_or_with_stray_lines_still_has_a_place():
     sliver, spiked = shapely.Polygon([(1.2, 1.5), (1.8, 1.5), (1.4, 1.5)]), [(0, 0), (1, 0), (1.5, 0), (1, 0), (1, 1)]
     shapes = shapely.make_valid(np.array([sliver, shapely.Polygon(spiked)]))
     weights = FRAME.polygons(shapes, np.array(["sliver", "spiked"])).weights.toarray()
-    np.testing.assert_allclose(weights, np.eye(6)[[4, 0]], atol=1e-3)
+    np.testing.assert_allclose(weights, np.eye(6)[[4, 0]], atol=1e-5)
 
 
 def test_two_gauges_at_one_position_both_count_and_have_noise_of_their_own():
