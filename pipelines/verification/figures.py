@@ -47,15 +47,16 @@ def fans(result: Backtest) -> Figure:
         missing = np.where(np.isfinite(truth).any(1), 0, np.nan)
         drawn.append(np.nansum(members * np.isfinite(truth)[:, None], 2) + missing[:, None])
         real.append(np.nansum(truth, 1) + missing)
-    leads, steps = result.sums["lead"].values, np.array(result.origins)[shown] - result.origins[0]
+    leads, steps = result.sums["lead"].values, np.array(result.origins)[shown]
     rows = sorted({0, len(leads) - 1})
     figure = Figure(figsize=(12, 2.6 * len(rows)), layout="constrained")
     for row, axes in zip(rows, figure.subplots(len(rows), squeeze=False)[:, 0], strict=True):
         fan(axes, steps + leads[row], np.array(drawn)[:, row].T)
         axes.plot(steps + leads[row], np.array(real)[:, row], "k.", markersize=4, label="observed")
         axes.set(ylabel=f"sum over sites, lead {leads[row]}")
+        ticks = np.unique(np.linspace(steps[0], steps[-1], 6).round().astype(int)) + leads[row]
+        axes.set_xticks(ticks, [result.history.until(tick).origin for tick in ticks])
     figure.axes[0].legend(frameon=False, ncols=4)
-    figure.axes[-1].set_xlabel("time steps after the first origin")
     return figure
 
 
