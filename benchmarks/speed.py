@@ -26,9 +26,9 @@ from forecasting.fitting import fit
 from forecasting.model import Model
 from forecasting.objectives import training_loss
 from forecasting.optimisation import normal_draws, optimise
+from forecasting.places import Box
 from forecasting.saving import load_model
 from forecasting.series import Series
-from forecasting.supports import Box
 from forecasting.training import batches_of
 from pipelines.backtest import origins_of
 from pipelines.series import series_of

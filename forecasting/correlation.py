@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from forecasting.fields import PARTS, Field
-from forecasting.supports import Places
+from forecasting.places import Places
 
 
 @dataclass(frozen=True)

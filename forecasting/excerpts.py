@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from forecasting.places import Box
 from forecasting.recipe import YEAR_DAYS
 from forecasting.record import RECENT
 from forecasting.series import VALUES_PER_READ, Series
-from forecasting.supports import CROP_SIDE, Box, Cells
+from forecasting.supports import CROP_SIDE, Cells
 
 MOST_VALUES = 40_000_000
 _FEWEST_PANELS = 3

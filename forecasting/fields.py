@@ -7,7 +7,7 @@ from torch import Tensor
 
 from forecasting import noise
 from forecasting.bands import joined
-from forecasting.supports import Places
+from forecasting.places import Places
 
 SPACINGS = (1, 2, 4, 8, 16, 48)  # in raster cells
 PARTS = len(SPACINGS) + 2  # each site's own noise, the length scales, and one factor for the whole domain

@@ -16,11 +16,12 @@ from forecasting.correlation import Correlation
 from forecasting.devices import Spread, best_device, repeatable
 from forecasting.network import Network
 from forecasting.neural.latents import Noise
+from forecasting.places import Box
 from forecasting.predictive import Predictive
 from forecasting.recipe import Recipe
 from forecasting.record import Record, memory
 from forecasting.series import VALUES_PER_READ, Series
-from forecasting.supports import Box, Cells
+from forecasting.supports import Cells
 from forecasting.tasks import tasks_at
 from forecasting.tiles import Tile, tile_side, tiles_of
 from forecasting.training import LATENT_DRAWS

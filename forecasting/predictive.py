@@ -14,7 +14,7 @@ from forecasting.correlation import Correlation
 from forecasting.fields import Field
 from forecasting.likelihoods import Likelihood, Units
 from forecasting.mixture_quantiles import mixture_quantile
-from forecasting.supports import Places
+from forecasting.places import Places
 
 _VALUES_AT_ONCE = 2**18  # keeps the work in the processor's cache
 _MAPS, _PLACES = ("raw", "fixed", "fixed_values"), ("rows", "columns", "keys")

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from forecasting.supports import Box, Cells, Support
+from forecasting.places import Box
+from forecasting.supports import Cells, Support
 
 VALUES_PER_READ = 4_000_000
 

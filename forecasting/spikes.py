@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from forecasting.supports import Places
+from forecasting.places import Places
 
 LOOK_BACK = 6
 _FACTOR = 8.0

@@ -1,56 +1,20 @@
 """Where values live: cells, points or polygons, each a pair of linear maps between its sites and a raster."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
 from scipy import sparse, spatial
 from torch import Tensor
-from torch.nn import functional
+
+from forecasting.places import Places
+from forecasting.sparse_maps import Matrix, SparseProduct, on_device
 
 CROP_SIDE = 64
 SET_CONV_WIDTH = 0.6  # in raster cells
 _NEAREST = 24
-
-
-class Box(NamedTuple):
-    """A window of a grid."""
-
-    rows: slice
-    columns: slice
-
-    @classmethod
-    def at(cls, corner: Sequence[int], side: int, shape: Sequence[int]) -> "Box":
-        return cls(*(slice(start, min(start + side, size)) for start, size in zip(corner, shape, strict=True)))
-
-
-@dataclass(frozen=True)
-class Places:
-    """Each site's raster cell, and a number of its own. Noise is keyed by these, never by a site's order."""
-
-    rows: Tensor
-    columns: Tensor
-    keys: Tensor
-    gridded: bool = False  # whether each site is a cell
-
-    @cached_property
-    def box(self) -> Box:
-        """The smallest that holds them all."""
-        return Box(*(slice(int(index.min()), int(index.max()) + 1) for index in (self.rows, self.columns)))
-
-    def select(self, sites: Tensor) -> "Places":
-        return Places(self.rows[sites], self.columns[sites], self.keys[sites], self.gridded)
-
-    def neighbours(self, count: int) -> Tensor:
-        """Up to `count` other sites for each site, nearest first: (site, neighbour)."""
-        # The jitter orders sites that share a cell by their keys.
-        jitter = (self.keys % 1009) / 1e5
-        positions = torch.stack([self.rows + jitter, self.columns + jitter], 1).numpy()
-        ranks = list(range(2, min(count + 1, len(positions)) + 1)) or [1]
-        return torch.from_numpy(spatial.KDTree(positions).query(positions, ranks)[1])
 
 
 @dataclass(frozen=True)
@@ -169,10 +133,10 @@ class Scattered:
         return self if device == self.device else replace(self, device=device)
 
     def to_raster(self, values: Tensor) -> Tensor:
-        return _SparseProduct.apply(values, self._maps[1], self._maps[0]).unflatten(2, self.shape)
+        return SparseProduct.apply(values, self._maps[1], self._maps[0]).unflatten(2, self.shape)
 
     def from_raster(self, raster: Tensor) -> Tensor:
-        return _SparseProduct.apply(raster.flatten(2), *self._maps)
+        return SparseProduct.apply(raster.flatten(2), *self._maps)
 
     def encode(self, features: Tensor, present: Tensor) -> Tensor:
         density = self.to_raster(present)
@@ -205,30 +169,8 @@ class Scattered:
         return [replace(self, weights=self.weights[:, np.flip(cells, axes).ravel()]) for axes in ((), 0, 1, (0, 1))]
 
     @cached_property
-    def _maps(self) -> list[tuple[Tensor, ...]]:
-        return [
-            tuple(
-                torch.from_numpy(part).to(self.device)
-                for part in (m.indices.astype(np.int64), m.indptr[:-1].astype(np.int64), m.data.astype(np.float32))
-            )
-            for m in (self.weights, self.weights.T.tocsr())
-        ]
-
-
-class _SparseProduct(torch.autograd.Function):
-    """A sparse matrix applied to the last axis. Unlike torch.sparse, embedding_bag sums in a fixed order on CUDA."""
-
-    @staticmethod
-    def forward(context: Any, values: Tensor, matrix: tuple[Tensor, ...], transpose: tuple[Tensor, ...]) -> Tensor:
-        context.matrices = transpose, matrix
-        indices, offsets, weights = matrix
-        table = values.permute(2, 0, 1).flatten(1).float().contiguous()
-        product = functional.embedding_bag(indices, table, offsets, mode="sum", per_sample_weights=weights)
-        return product.unflatten(1, values.shape[:2]).permute(1, 2, 0).to(values.dtype)
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        return _SparseProduct.apply(gradients[0], *context.matrices), None, None
+    def _maps(self) -> list[Matrix]:
+        return [on_device(matrix, self.device) for matrix in (self.weights, self.weights.T.tocsr())]
 
 
 Support = Cells | Scattered

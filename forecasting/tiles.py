@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from forecasting.motion import estimate_flow
+from forecasting.places import Box
 from forecasting.recipe import Recipe
 from forecasting.record import memory
 from forecasting.series import Series
 from forecasting.smoothing import fill_gaps
-from forecasting.supports import Box
 
 _VALUES_PER_TILE = 100_000_000
 _SIDE_STEP = 128  # a multiple of the U-Net's stride, and of the chunks in a file

@@ -15,7 +15,8 @@ from forecasting.graphs import built_aside
 from forecasting.network import Network
 from forecasting.objectives import mixture_surprise
 from forecasting.optimisation import normal_draws, optimise
-from forecasting.supports import CROP_SIDE, Places
+from forecasting.places import Places
+from forecasting.supports import CROP_SIDE
 from forecasting.tasks import Episodes, Tasks
 
 LATENT_DRAWS = 4

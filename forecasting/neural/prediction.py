@@ -19,9 +19,9 @@ from forecasting.network import Network
 from forecasting.neural.functions import as_numbers, check_values, point_tasks
 from forecasting.neural.point_sets import PointSets
 from forecasting.noise import key
+from forecasting.places import Places
 from forecasting.predictive import Predictive
 from forecasting.series import UnsuitableData
-from forecasting.supports import Places
 
 _MAP_DRAWS = 256
 _CELLS_AT_ONCE = {"cpu": 2**14, "cuda": 2**20}  # what fits the cache, and what fills a GPU

@@ -10,8 +10,8 @@ import torch
 from data_schemas import forecasts
 from data_schemas.forecasts import Product
 from forecasting.devices import best_device
+from forecasting.places import Box
 from forecasting.predictive import Predictive
-from forecasting.supports import Box
 from pipelines.outputs.writer import MEMBERS_PER_CHUNK, Writer
 
 _BLOCK_SIDE = 128  # whole chunks of the file
