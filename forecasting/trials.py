@@ -9,9 +9,9 @@ from torch import Tensor
 
 from forecasting.correlation import Correlation
 from forecasting.fields import PARTS, parts_alone
+from forecasting.places import Places
 from forecasting.ranks import covered
 from forecasting.recipe import Recipe
-from forecasting.supports import Places
 from forecasting.training import HeldOut
 
 _BLOCK_SIDES = (4, 12, 10**6)  # in raster cells
@@ -32,11 +32,11 @@ class Ground:
     @classmethod
     def of(cls, places: Places, rng: np.random.Generator) -> Self:
         stock = parts_alone(torch.from_numpy(rng.integers(2**62, size=_STOCK)), places)
-        blocks = [places.rows // side * 65536 + places.columns // side for side in _BLOCK_SIDES]
+        cells = torch.stack([places.rows, places.columns], 1)
         return cls(
             stock=(stock - stock.mean(0)) / stock.std(0),
             pairs=places.neighbours(40)[:, [0, -1]].T,
-            blocks=[block.unique(return_inverse=True)[1] for block in blocks],
+            blocks=[(cells // side).unique(return_inverse=True, dim=0)[1] for side in _BLOCK_SIDES],
         )
 
     def fields(self, correlation: Correlation, count: int, rng: np.random.Generator) -> Tensor:
