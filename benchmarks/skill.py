@@ -25,7 +25,7 @@ from pipelines.project import Project
 from pipelines.train import train
 from pipelines.verification import summary
 from pipelines.verification.report import report
-from pipelines.verification.scoring import BLOCK_SIDE, crps
+from pipelines.verification.scoring import BLOCK_SIDE, Scorer, crps
 
 MEMBERS = 32
 PER_HOUR = 12  # the radar's slices
@@ -60,7 +60,7 @@ def run(name: str, data: Path, work: Path, model: str, *, peers: bool) -> list[s
     lines = [f"{len(result.origins)} origins from {start}; training took {seconds:.0f} s"]
     if not case.hiding:
         report(result)
-        lines += _from_backtest(result)
+        lines += [*_from_backtest(result), _maxima_and_whole(result)]
     if case.peers:
         leads = history.project.settings.forecast.lead_steps
         truth = whole.values.values[np.add.outer(result.origins, leads)]
@@ -126,6 +126,20 @@ def _from_backtest(result: Backtest) -> list[str]:
         dry = (total["member_zeros"] / total["true_zeros"]).item()
         lines.append(f"members over observed: dry cells {dry:.2f}, variogram {ratios}")
     return lines
+
+
+def _maxima_and_whole(result: Backtest) -> str:
+    """The coverage, over all leads and where active, of each area's greatest value and of the sum of all sites."""
+    values, leads = result.history.values, result.history.project.settings.forecast.lead_steps
+    members, truth = (
+        xr.load_dataset(result.path)[values.name].values,
+        values.values[np.add.outer(result.origins, leads)],
+    )
+    both = np.concatenate([truth[None], np.moveaxis(members, 2, 0)]).reshape(MEMBERS + 1, *truth.shape[:2], -1)
+    both, areas = np.where(np.isnan(both[0] + both[1]), 0, both), Scorer.of(values.shape[1:], leads, []).areas
+    maxima = np.stack([both[..., areas == area].max((2, 3)) for area in range(areas.max() + 1)], -1)
+    held = [covered(each[1:], each[0])[(each[1:] != 0).mean(0) > 0.5].mean() for each in (maxima, both.sum((2, 3)))]
+    return "coverage of areas' maxima {:.1%}, of the whole total {:.1%}".format(*held)
 
 
 def _compared(members: np.ndarray, truth: np.ndarray) -> str:
