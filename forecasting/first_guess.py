@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from forecasting.tasks import Tasks
 
 _RIDGE = 0.003
+_MOST_CASES = 100_000  # sites of tasks that the fit looks at
 
 
 class FirstGuess(nn.Module):
@@ -35,20 +36,18 @@ class FirstGuess(nn.Module):
         return features.sub_(self.centre).div_(self.scale).clamp_(-8, 8), guess.add_(self.weights[:, -1:])
 
     def fit(self, batches: list[Tasks], encode: Callable[[Tensor], Tensor]) -> None:
-        def columns(tensors: list[Tensor]) -> Tensor:
-            return torch.cat([tensor.transpose(0, 1).flatten(1) for tensor in tensors], 1)
-
-        target = columns([encode(tasks.target) for tasks in batches])
-        scored = target.isfinite().any(0).nonzero()[:, 0]
-        scored = scored[:: len(scored) // 100_000 + 1]
-        if len(scored) < 2:
+        scored = torch.cat([tasks.target.isfinite().any(1) for tasks in batches])  # (task, site)
+        scored &= (scored.flatten().cumsum(0).view_as(scored) - 1) % (scored.sum() // _MOST_CASES + 1) == 0
+        if scored.sum() < 2:
             return
-        features = columns([_features(tasks) for tasks in batches])[:, scored].double()
+        chosen = list(zip(batches, scored.split([len(tasks.target) for tasks in batches]), strict=True))
+        target = encode(torch.cat([tasks.target.transpose(0, 1)[:, own] for tasks, own in chosen], 1))
+        features = torch.cat([_features(tasks).transpose(0, 1)[:, own] for tasks, own in chosen], 1).double()
         levels = features[: batches[0].levels.shape[1]]
         self.centre[:, 0] = features.mean(1)
         self.scale[:, 0] = features.std(1).clamp(min=0.02)
         self.scale[len(levels) :].clamp_(min=0.25)
-        for lead, change in enumerate(target[:, scored] - levels[0]):
+        for lead, change in enumerate(target - levels[0]):
             seen = change.isfinite()
             if seen.sum() < 2:
                 continue
