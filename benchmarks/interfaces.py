@@ -4,7 +4,8 @@ python -m benchmarks.interfaces WORK [MEASURE...]
 
 WORK holds the projects that `python -m benchmarks.scale WORK districts gauges` leaves. The grids are made on the first
 run. Each line gives the time for the small project, then for the one with ten times as many sites. Each use is
-timed once, in the order shown, so the first to need a library, the geometry or the model also pays for loading it.
+timed once, in the order shown, so the first to need a library also pays for loading it. Over HTTP, that goes for the
+geometry and the model too.
 """
 
 import io
@@ -68,28 +69,34 @@ class Subject:
 
 
 def in_python(subject: Subject) -> Uses:
-    forecast, basin, basins = fieldcast.open(subject.directory).published(), subject.basin, subject.basins
+    basin, basins = subject.basin, subject.basins
+
+    def forecast() -> fieldcast.Forecast:
+        """Touched, so that it is opened anew: else one use would run the model for the next."""
+        subject.file.path.touch()
+        return fieldcast.open(subject.directory).published()
 
     def drawn(figure: plt.Figure) -> None:
         figure.savefig(io.BytesIO())
         plt.close(figure)
 
     def stored(**where: object) -> Callable[[], object]:
-        return lambda: forecast.sel(**where).table(members=subject.file.members)
+        return lambda: forecast().sel(**where).table(members=subject.file.members)
 
+    doubled = {subject.file.variable: lambda seen: 2 * seen}
     return {
         "point": stored(point=basin.centroid.coords[0]),
         "box": stored(box=basin.bounds),
         "a file of 100 or 1,000 polygons": stored(region=basins),
         "everywhere": stored(),
         **({"each district or station": stored(each=True)} if subject.ids else {}),
-        "polygon, 1,000 members": lambda: forecast.sel(region=basin).estimate(members=1000),
-        "10 fresh members of all": lambda: forecast.sample(10, seed=1).compute(),
-        "map of the 99% quantile": lambda: forecast.quantile(0.99),
-        "plot of the maps": lambda: drawn(forecast.plot()),
-        "fan chart": lambda: drawn(forecast.sel(region=basin).plot()),
-        **({"alerts": forecast.alerts} if forecast.variable == "cases" else {}),
-        "scenario, and its mean": lambda: forecast.scenario(**{forecast.variable: lambda seen: 2 * seen}).mean(),
+        "polygon, 1,000 members": lambda: forecast().sel(region=basin).estimate(members=1000),
+        "10 fresh members of all": lambda: forecast().sample(10, seed=1).compute(),
+        "map of the 99% quantile": lambda: forecast().quantile(0.99),
+        "plot of the maps": lambda: drawn(forecast().plot()),
+        "fan chart": lambda: drawn(forecast().sel(region=basin).plot()),
+        **({"alerts": lambda: forecast().alerts()} if subject.file.variable == "cases" else {}),
+        "scenario, and its mean": lambda: forecast().scenario(**doubled).mean(),
     }
 
 

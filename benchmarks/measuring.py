@@ -9,9 +9,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-# A process's peak memory starts at its parent's, so commands are started by this small one.
+# A process's peak memory starts at its parent's, so commands are started by this small one. It lets them allocate 4 GB.
 _LAUNCHER = """
-import resource, subprocess, sys, time
+import os, resource, subprocess, sys, time
+os.environ["MIMALLOC_ARENA_RESERVE"] = "32MiB"  # Else Arrow reserves a gigabyte, which counts though it is never used.
+resource.setrlimit(resource.RLIMIT_DATA, (4 * 10**9, 4 * 10**9))
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)

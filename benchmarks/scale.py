@@ -38,6 +38,24 @@ def archive(work: Path) -> Iterator[str]:
         yield f"{slices} slices of 1024×1024, {slices * 1024**2 * 4 / 1e9:.1f} GB: {costs}"
 
 
+def growth(work: Path) -> Iterator[str]:
+    """One more slice of a long record: added to its file, and then in a file of its own."""
+    for slices in (480, 4800):
+        project, files = work / f"growth-{slices}", work / f"growth-{slices}-input"
+        for stale in (project, files):
+            shutil.rmtree(stale, ignore_errors=True)
+        files.mkdir()
+        rain = np.resize(moving_rain(SLICES_PER_FILE, (256, 256), 0), (slices + 2, 256, 256))
+        _write_rain(files / "long.nc", rain[:slices], 0)
+        command_cost("init", project, files)
+        unchanged = command_cost("ingest", project)
+        _write_rain(files / "long.nc", rain[:-1], 0)
+        grown = command_cost("ingest", project)
+        _write_rain(files / "new.nc", rain[-1:], slices + 1)
+        added = command_cost("ingest", project)
+        yield f"{slices} slices of 256×256: nothing new {unchanged}; grown file {grown}; new file {added}"
+
+
 def districts(work: Path) -> Iterator[str]:
     for count in (557, 5570):
         rng, weeks = np.random.default_rng(0), pd.date_range("2005-01-03", periods=1000, freq="7D")
@@ -75,21 +93,18 @@ def _rain_files(folder: Path, side: int, slices: int) -> Path:
     if folder.exists():
         return folder
     folder.mkdir()
-    storms, metres = (
-        [moving_rain(SLICES_PER_FILE, (side, side), seed).round(2) for seed in range(2)],
-        np.arange(side) * 1e3,
-    )
-    times = pd.date_range("2030-01-01", periods=slices, freq="10min")
+    storms = [moving_rain(SLICES_PER_FILE, (side, side), seed) for seed in range(2)]
     for number, start in enumerate(range(0, slices, SLICES_PER_FILE)):
-        rain = xr.DataArray(
-            np.roll(storms[number % 2], 37 * number, 2),
-            {"time": times[start : start + SLICES_PER_FILE], "y": metres, "x": metres},
-            name="pr",
-            attrs={"units": "mm"},
-        )
-        packing = {"dtype": "int16", "scale_factor": 0.01, "_FillValue": -1}
-        rain.clip(max=300).to_netcdf(folder / f"{number:04}.nc", encoding={"pr": packing})
+        _write_rain(folder / f"{number:04}.nc", np.roll(storms[number % 2], 37 * number, 2), start)
     return folder
+
+
+def _write_rain(path: Path, values: np.ndarray, first: int) -> None:
+    """`first` is the number of its first slice in the record."""
+    times = pd.date_range("2030-01-01", periods=first + len(values), freq="10min")[first:]
+    metres = np.arange(values.shape[1]) * 1e3
+    rain = xr.DataArray(values, {"time": times, "y": metres, "x": metres}, name="pr", attrs={"units": "mm"})
+    rain.clip(max=300).to_netcdf(path, encoding={"pr": {"dtype": "int16", "scale_factor": 0.01, "_FillValue": -1}})
 
 
 def _table(path: Path, times: pd.DatetimeIndex, place: str, ids: list[str], **columns: np.ndarray) -> None:
@@ -97,7 +112,7 @@ def _table(path: Path, times: pd.DatetimeIndex, place: str, ids: list[str], **co
     pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index).to_csv(path)
 
 
-MEASURES = {measure.__name__: measure for measure in (grid, archive, districts, gauges)}
+MEASURES = {measure.__name__: measure for measure in (grid, archive, growth, districts, gauges)}
 
 if __name__ == "__main__":
     run_measures(__doc__, MEASURES, "work")
