@@ -1,8 +1,10 @@
 """An HTTP server on loopback that stands in for a source."""
 
+import os
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import patch
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -31,7 +33,8 @@ class Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def stand_in():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    unproxied = patch.dict(os.environ, no_proxy="127.0.0.1", NO_PROXY="127.0.0.1")
+    with unproxied, ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.faults, server.closing = [], [], threading.Event()
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()

@@ -39,10 +39,11 @@ class Reader(ExitStack):
 
     def shell(self, line, words):
         """What can, runs in this process: a new one would spend seconds on its imports."""
+        addressed = set(re.findall(r"://([^/]+)", re.sub(sources.HOSTS, "", line)))
+        assert addressed <= {"127.0.0.1:8000"}, f"tests stay on this machine: {line}"
         if re.search(sources.HOSTS, line):
             line, *words = (re.sub(sources.HOSTS, self._source.url, text) for text in (line, *words))
             words += ["--set", "source.until=2023-01-31"]  # Else the test would take longer every year.
-        assert set(re.findall(r"://([^/:]+)", line)) <= {"127.0.0.1"}, f"tests stay on this machine: {line}"
         line = line.replace(":8000", f":{self.port}")
         match words:
             case ["fieldcast", "init", project, *_]:
@@ -71,7 +72,6 @@ class Reader(ExitStack):
 
     @cached_property
     def _source(self):
-        self.enter_context(patch.dict(os.environ, no_proxy="127.0.0.1", NO_PROXY="127.0.0.1"))
         server = self.enter_context(stand_in())
         server.answer = sources.answer
         return server

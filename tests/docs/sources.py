@@ -9,7 +9,7 @@ import rasterio
 
 from tests.input_files import boundaries, rain
 
-HOSTS = r"https://(data\.chc\.ucsb\.edu|hmis\.example\.org)"
+HOSTS = r"https://(data\.chc\.ucsb\.edu|hmis\.example\.org)(?=[/\s]|$)"
 UNITS = [
     {"id": f"District00{number}", "name": feature["properties"]["name"], "geometry": feature["geometry"]}
     for number, feature in enumerate(boundaries()["features"])

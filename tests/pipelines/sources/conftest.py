@@ -8,7 +8,5 @@ from tests.servers import stand_in
 def server(monkeypatch):
     monkeypatch.setattr(retrying, "FIRST_WAIT_SECONDS", 0.001)
     monkeypatch.setattr(retrying, "LONGEST_WAIT_SECONDS", 0.01)
-    for name in ("no_proxy", "NO_PROXY"):
-        monkeypatch.setenv(name, "127.0.0.1")
     with stand_in() as server:
         yield server
