@@ -72,7 +72,7 @@ def in_python(subject: Subject) -> Uses:
     basin, basins = subject.basin, subject.basins
 
     def forecast() -> fieldcast.Forecast:
-        """Touched, so that it is opened anew: else one use would run the model for the next."""
+        """Anew for each use, which then runs the model for itself. Touching the file drops its cached geometry."""
         subject.file.path.touch()
         return fieldcast.open(subject.directory).published()
 

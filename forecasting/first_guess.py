@@ -37,6 +37,7 @@ class FirstGuess(nn.Module):
 
     def fit(self, batches: list[Tasks], encode: Callable[[Tensor], Tensor]) -> None:
         scored = torch.cat([tasks.target.isfinite().any(1) for tasks in batches])  # (task, site)
+        # Every nth of them is kept, before any features are gathered: those of all would fill the memory.
         scored &= (scored.flatten().cumsum(0).view_as(scored) - 1) % (scored.sum() // _MOST_CASES + 1) == 0
         if scored.sum() < 2:
             return
